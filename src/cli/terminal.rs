@@ -1,0 +1,82 @@
+//! Messages and progress bars, which go to stderr.
+
+use std::io::Write;
+use std::time::Duration;
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::diagnostic::Error;
+use crate::progress::{Amount, Level, Reporter, Silent, Task};
+
+pub struct Terminal {
+    quiet: bool,
+    verbose: bool,
+    bars: MultiProgress,
+}
+
+impl Terminal {
+    pub fn new(quiet: bool, verbose: bool) -> Self {
+        Self { quiet, verbose, bars: MultiProgress::new() }
+    }
+}
+
+impl Reporter for Terminal {
+    fn message(&self, level: Level, text: &str) {
+        let line = match level {
+            _ if self.quiet => return,
+            Level::Detail if !self.verbose => return,
+            Level::Detail => style(text).for_stderr().dim().to_string(),
+            Level::Status => text.to_owned(),
+            Level::Warning => format!("{} {text}", style("warning:").for_stderr().yellow().bold()),
+        };
+        self.bars.suspend(|| print_line(&line));
+    }
+
+    fn start(&self, label: &str, amount: Amount) -> Box<dyn Task> {
+        if self.quiet || self.bars.is_hidden() {
+            return Box::new(Silent);
+        }
+        let (length, template) = match amount {
+            Amount::Unknown => (0, "{spinner} {msg}"),
+            Amount::Bytes(total) => {
+                (total, "{msg:32!} {bar:28} {bytes}/{total_bytes} {bytes_per_sec}")
+            }
+            Amount::Items(total) => (total, "{msg:32!} {bar:28} {pos}/{len}"),
+        };
+        let look =
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar =
+            self.bars.add(ProgressBar::new(length).with_style(look).with_message(label.to_owned()));
+        if matches!(amount, Amount::Unknown) {
+            bar.enable_steady_tick(Duration::from_millis(100));
+        }
+        Box::new(Bar(bar))
+    }
+}
+
+struct Bar(ProgressBar);
+
+impl Task for Bar {
+    fn advance(&self, by: u64) {
+        self.0.inc(by);
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+pub fn print_error(error: &Error) {
+    print_line(&format!("{} {error}", style("error:").for_stderr().red().bold()));
+    for hint in &error.hints {
+        print_line(&format!("{} {hint}", style("hint:").for_stderr().cyan().bold()));
+    }
+}
+
+fn print_line(line: &str) {
+    // With stderr closed there is nowhere left to complain.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

@@ -1,0 +1,1 @@
+//! Other tools' requirement files, in and out.

@@ -1,0 +1,1 @@
+//! Reads environments, reports and locks that gpuenv did not make.

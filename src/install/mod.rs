@@ -1,0 +1,1 @@
+//! Makes a prefix hold exactly a set of locked packages.

@@ -1,0 +1,29 @@
+//! gpuenv resolves, locks, installs and verifies GPU ML environments across conda channels and
+//! pip indexes.
+//!
+//! The supported interface is the `gpuenv` command. `docs/architecture.md` maps the modules.
+
+mod build;
+mod cache;
+mod cli;
+mod content;
+mod convert;
+mod diagnose;
+mod diagnostic;
+mod fetch;
+mod files;
+mod host;
+mod index;
+mod install;
+mod lockfile;
+mod manifest;
+mod mapping;
+mod model;
+mod ops;
+mod policy;
+mod progress;
+mod session;
+mod solve;
+mod verify;
+
+pub use cli::main;

@@ -1,0 +1,51 @@
+//! Names, versions, targets, requirements and builds: the values that every layer shares.
+
+mod dotted;
+mod hash;
+mod package;
+mod requirement;
+mod source;
+mod target;
+
+pub use dotted::Dotted;
+pub use hash::Sha256;
+pub use package::{
+    Ecosystem, Noarch, Package, Pinned, StandIn, Verdict, conda_spec_name, release_of,
+};
+pub use requirement::{
+    CondaRequirement, DirectSource, Origin, Pep508, PythonRequirement, Request, Requirement,
+    parse_pep508,
+};
+pub use source::SourceConfig;
+pub use target::{Accelerator, Gpu, GpuArch, Platform, Target};
+pub use uv_normalize::{ExtraName, PackageName as ProjectName};
+pub use uv_pep440::{Version, VersionSpecifiers};
+
+/// Gives a type with `Display` and `FromStr` the matching serde form.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+                String::deserialize(source)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;
+
+/// Settings that make a property test run the same cases every time.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(2026),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,188 @@
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use rattler_conda_types::{MatchSpec, ParseStrictness};
+use serde::{Deserialize, Serialize};
+use uv_pep508::MarkerTree;
+use uv_pypi_types::{LenientRequirement, VerbatimParsedUrl};
+
+use super::{Ecosystem, ExtraName, ProjectName, VersionSpecifiers};
+
+/// A requirement as package metadata states it.
+pub type Pep508 = uv_pep508::Requirement<VerbatimParsedUrl>;
+
+/// Parses a `Requires-Dist` line, repairing the slips that published packages have.
+pub fn parse_pep508(text: &str) -> Result<Pep508, String> {
+    LenientRequirement::from_str(text).map(Pep508::from).map_err(|error| error.message.to_string())
+}
+
+/// Everything that the manifest asks of one target's solve.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Source names, in priority order.
+    pub channels: Vec<String>,
+    pub indexes: Vec<String>,
+    pub prefer: Ecosystem,
+    pub exclude_newer: Option<jiff::Timestamp>,
+    pub requirements: Vec<Requirement>,
+    pub groups: BTreeMap<String, Vec<Requirement>>,
+    pub constraints: Vec<PythonRequirement>,
+    pub overrides: Vec<PythonRequirement>,
+    /// Whether triton gets a C compiler from conda.
+    pub kernel_compiler: bool,
+    /// Source packages to build against the locked environment, besides those that policy names.
+    pub no_build_isolation: Vec<ProjectName>,
+}
+
+impl Request {
+    /// The main requirements, then each group's.
+    pub fn all_requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.requirements.iter().chain(self.groups.values().flatten())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Requirement {
+    /// From `[conda-dependencies]`. `python` is always one of these, whichever table names it.
+    Conda(CondaRequirement),
+    /// From `[dependencies]` or `[pypi-dependencies]`.
+    Python(PythonRequirement),
+}
+
+impl Requirement {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Conda(conda) => &conda.name,
+            Self::Python(python) => python.name.as_str(),
+        }
+    }
+}
+
+/// The lock stores this form to notice a changed manifest, so it must not change between releases.
+impl Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Conda(conda) => write!(f, "{conda} (conda)"),
+            Self::Python(python) => python.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct CondaRequirement {
+    /// Lower case.
+    pub name: String,
+    /// The match spec after the name, as written: `>=1.2`, `2.0.0 py3.10_cuda*` or `*`.
+    pub spec: String,
+    /// The source name of the only channel that may supply it.
+    pub channel: Option<String>,
+}
+
+impl CondaRequirement {
+    pub fn match_spec(&self) -> Result<MatchSpec, String> {
+        MatchSpec::from_str(&format!("{} {}", self.name, self.spec), ParseStrictness::Lenient)
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl Display for CondaRequirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(channel) = &self.channel {
+            write!(f, "{channel}::")?;
+        }
+        match self.spec.trim() {
+            "" | "*" => f.write_str(&self.name),
+            spec => write!(f, "{} {spec}", self.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PythonRequirement {
+    pub name: ProjectName,
+    pub specifiers: VersionSpecifiers,
+    pub extras: Vec<ExtraName>,
+    pub marker: MarkerTree,
+    pub origin: Origin,
+}
+
+impl Display for PythonRequirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)?;
+        if !self.extras.is_empty() {
+            let mut extras: Vec<_> = self.extras.iter().map(ExtraName::as_str).collect();
+            extras.sort_unstable();
+            write!(f, "[{}]", extras.join(","))?;
+        }
+        self.specifiers.to_string().replace(' ', "").fmt(f)?;
+        if let Origin::Direct(source) = &self.origin {
+            write!(f, " @ {source}")?;
+        }
+        if let Some(marker) = self.marker.contents() {
+            write!(f, " ; {marker}")?;
+        }
+        match &self.origin {
+            Origin::Pypi { index: None } => f.write_str(" (pypi)"),
+            Origin::Pypi { index: Some(index) } => write!(f, " (pypi, index {index})"),
+            Origin::Any | Origin::Direct(_) => Ok(()),
+        }
+    }
+}
+
+/// Who may supply a project.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Conda or an index.
+    Any,
+    /// An index: the named one, or the first that has the project.
+    Pypi {
+        index: Option<String>,
+    },
+    Direct(DirectSource),
+}
+
+/// A project that no index lists. Its URLs hold no credentials.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum DirectSource {
+    Git {
+        git: String,
+        /// A branch, tag or commit; the default branch when absent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rev: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        subdirectory: Option<String>,
+    },
+    /// A wheel or a source archive.
+    Url {
+        url: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        subdirectory: Option<String>,
+    },
+    /// A project folder, a wheel or a source archive, relative to the manifest.
+    Path {
+        path: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        editable: bool,
+    },
+}
+
+impl Display for DirectSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subdirectory = match self {
+            Self::Git { git, rev, subdirectory } => {
+                write!(f, "git+{git}")?;
+                rev.iter().try_for_each(|rev| write!(f, "@{rev}"))?;
+                subdirectory
+            }
+            Self::Url { url, subdirectory } => {
+                f.write_str(url)?;
+                subdirectory
+            }
+            Self::Path { path, editable: true } => return write!(f, "{path} (editable)"),
+            Self::Path { path, editable: false } => return f.write_str(path),
+        };
+        subdirectory.iter().try_for_each(|folder| write!(f, "#subdirectory={folder}"))
+    }
+}

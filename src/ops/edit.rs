@@ -1,0 +1,1 @@
+//! `gpuenv edit`.

@@ -1,0 +1,16 @@
+//! One module per command. Each returns a report, and none prints.
+
+pub mod cache;
+pub mod check;
+pub mod diff;
+pub mod doctor;
+pub mod edit;
+pub mod export;
+pub mod init;
+pub mod lock;
+pub mod project;
+pub mod run;
+pub mod sync;
+pub mod upstream;
+pub mod verify;
+pub mod why;

@@ -1,0 +1,185 @@
+//! A manifest with its lock, policy and targets: what most commands start from.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use crate::diagnostic::{Error, Result};
+use crate::host;
+use crate::lockfile::{self, Lock, LockedTarget};
+use crate::manifest::{self, Manifest};
+use crate::model::{Accelerator, Platform, Request, Target};
+use crate::policy::{Policy, Rules};
+use crate::progress::Progress;
+use crate::session::Session;
+
+/// The global options.
+#[derive(Clone)]
+pub struct Options {
+    /// Absolute.
+    pub directory: PathBuf,
+    pub target: Option<String>,
+    pub offline: bool,
+    pub progress: Progress,
+}
+
+impl Options {
+    /// The nearest folder at or above the working one that has a manifest.
+    pub fn project_root(&self) -> Result<&Path> {
+        let mut folders = self.directory.ancestors();
+        folders.find(|folder| folder.join(manifest::FILE_NAME).exists()).ok_or_else(|| {
+            Error::input(format!(
+                "there is no {} in {} or above it",
+                manifest::FILE_NAME,
+                self.directory.display()
+            ))
+            .hint("run `gpuenv init`, or `gpuenv init --from environment.yml`")
+        })
+    }
+}
+
+pub struct Project {
+    pub root: PathBuf,
+    pub manifest: Manifest,
+    pub lock: Option<Lock>,
+    pub policy: Arc<Policy>,
+    pub session: Session,
+    /// The manifest's targets, or else the one implied `default`.
+    pub targets: Vec<Target>,
+    /// Whether the manifest declares no target.
+    pub target_is_implied: bool,
+    chosen_target: Option<String>,
+    host: OnceLock<Target>,
+}
+
+impl Project {
+    pub fn open(options: &Options) -> Result<Self> {
+        let root = options.project_root()?;
+        Self::with_manifest(options, root, Manifest::read(&root.join(manifest::FILE_NAME))?)
+    }
+
+    /// For a manifest that is not on disk yet.
+    pub fn with_manifest(options: &Options, root: &Path, manifest: Manifest) -> Result<Self> {
+        let policy = Policy::load(&manifest.policy_files, &manifest.waivers)?;
+        let targets = manifest.targets(&policy)?;
+        let mut project = Self {
+            root: root.to_owned(),
+            lock: Lock::read(&root.join(lockfile::FILE_NAME))?,
+            session: Session::new(
+                root,
+                &manifest.sources,
+                options.offline,
+                options.progress.clone(),
+            )?,
+            manifest,
+            policy,
+            target_is_implied: targets.is_empty(),
+            targets,
+            chosen_target: options.target.clone(),
+            host: OnceLock::new(),
+        };
+        if project.target_is_implied {
+            project.targets = vec![project.implied_target()];
+        }
+        if let Some(name) = &project.chosen_target
+            && !project.targets.iter().any(|target| target.name == *name)
+        {
+            let names = project.target_names();
+            return Err(Error::input(format!(
+                "there is no target `{name}`; the project has {}",
+                names.join(", ")
+            ))
+            .suggest(name, names));
+        }
+        Ok(project)
+    }
+
+    /// The locked `default` stands while it describes this kind of machine. A machine without a GPU
+    /// keeps it too: that is a CI runner or a login node, not a wish for CPU builds.
+    fn implied_target(&self) -> Target {
+        let host = self.host();
+        match self.locked("default").map(|locked| &locked.target) {
+            Some(locked)
+                if [locked.accelerator, Accelerator::Cpu].contains(&host.accelerator)
+                    && locked.platform == host.platform =>
+            {
+                locked.clone()
+            }
+            _ => host.clone(),
+        }
+    }
+
+    pub fn host(&self) -> &Target {
+        self.host.get_or_init(|| host::detect(&self.policy))
+    }
+
+    pub fn lock_path(&self) -> PathBuf {
+        self.root.join(lockfile::FILE_NAME)
+    }
+
+    pub fn default_prefix(&self, target: &str) -> PathBuf {
+        self.root.join(".gpuenv").join(target)
+    }
+
+    pub fn request(&self, target: &Target) -> Request {
+        self.manifest.request(&target.name)
+    }
+
+    pub fn rules(&self, target: &Target) -> Rules {
+        self.policy.rules(target, self.request(target).kernel_compiler)
+    }
+
+    pub fn locked(&self, target: &str) -> Option<&LockedTarget> {
+        self.lock.as_ref()?.targets.get(target)
+    }
+
+    /// The lock's entry for a target, stale or not.
+    pub fn require_locked(&self, target: &Target) -> Result<&LockedTarget> {
+        self.locked(&target.name).ok_or_else(|| {
+            Error::refused(format!("target `{}` is not locked", target.name))
+                .hint("run `gpuenv lock`")
+        })
+    }
+
+    /// The target that `--target` names, else all of them.
+    pub fn covered_targets(&self) -> Vec<Target> {
+        let covered =
+            |target: &&Target| self.chosen_target.as_ref().is_none_or(|name| *name == target.name);
+        self.targets.iter().filter(covered).cloned().collect()
+    }
+
+    /// The target that `--target` names, else the only one that fits this machine.
+    pub fn one_target(&self) -> Result<Target> {
+        let mut fitting = self.covered_targets();
+        if fitting.len() > 1 {
+            fitting.retain(|target| target.platform == Platform::current());
+        }
+        if fitting.len() > 1 {
+            fitting.retain(|target| target.accelerator == self.host().accelerator);
+        }
+        if fitting.len() > 1 {
+            fitting.retain(|target| covers(target, self.host()));
+        }
+        match <[Target; 1]>::try_from(fitting) {
+            Ok([target]) => Ok(target),
+            Err(_) => Err(Error::input(format!(
+                "cannot tell which target is meant on this machine ({})",
+                self.host()
+            ))
+            .hint(format!(
+                "pass --target or set GPUENV_TARGET to one of: {}",
+                self.target_names().join(", ")
+            ))),
+        }
+    }
+
+    fn target_names(&self) -> Vec<&str> {
+        self.targets.iter().map(|target| target.name.as_str()).collect()
+    }
+}
+
+/// Whether the host is one of the machines that the target describes.
+fn covers(target: &Target, host: &Target) -> bool {
+    let declared = |arch| target.gpus.iter().any(|gpu| gpu.arch == arch);
+    target.driver <= host.driver
+        && (target.gpus.is_empty() || host.gpus.iter().all(|gpu| declared(gpu.arch.clone())))
+}

@@ -1,0 +1,37 @@
+//! The cache, the sources and the progress display that one command works with.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::cache::Cache;
+use crate::diagnostic::Result;
+use crate::fetch::Http;
+use crate::index::Registry;
+use crate::model::SourceConfig;
+use crate::progress::Progress;
+
+/// Cheap to make and to clone: nothing is opened or contacted until it is used.
+#[derive(Clone)]
+pub struct Session {
+    /// The folder that relative paths in the manifest start from.
+    pub root: PathBuf,
+    pub cache: Cache,
+    pub http: Http,
+    pub registry: Arc<Registry>,
+    pub progress: Progress,
+}
+
+impl Session {
+    pub fn new(
+        root: &Path,
+        sources: &BTreeMap<String, SourceConfig>,
+        offline: bool,
+        progress: Progress,
+    ) -> Result<Self> {
+        let cache = Cache::from_env()?;
+        let http = Http::new(cache.clone(), offline, progress.clone());
+        let registry = Registry::new(root, sources, http.clone(), cache.clone(), progress.clone())?;
+        Ok(Self { root: root.to_owned(), cache, http, registry: Arc::new(registry), progress })
+    }
+}

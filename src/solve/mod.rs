@@ -1,0 +1,1 @@
+//! Decides which builds meet a request, over conda and wheels at once.

@@ -1,0 +1,1 @@
+//! Checks an installed environment: native libraries and probes.

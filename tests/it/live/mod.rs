@@ -1,0 +1,10 @@
+//! Runs against real conda-forge and PyPI. Opt in with `cargo test --release -- --ignored`.
+
+mod content;
+mod convert;
+mod doctor;
+mod gpu_targets;
+mod install;
+mod solve;
+mod source_builds;
+mod verify;
