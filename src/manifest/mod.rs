@@ -1,13 +1,30 @@
 //! `gpuenv.toml`. `docs/manifest.md` is the format's reference.
 
-use std::collections::BTreeMap;
+pub mod address;
+mod document;
+mod requirements;
+mod targets;
+mod text;
+pub mod versions;
+
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::Result;
-use crate::model::{Request, SourceConfig, Target};
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use self::document::{At, Document, Scalar};
+use self::targets::Declared;
+use self::text::Text;
+use crate::diagnostic::{Error, Result};
+use crate::model::{Origin, Request, Requirement, SourceConfig, Target};
 use crate::policy::{Policy, Waiver};
+use crate::{files, mapping};
 
 pub const FILE_NAME: &str = "gpuenv.toml";
+pub const SIZE_LIMIT: u64 = 1 << 20;
+pub const DEFAULT_CHANNEL: &str = "conda-forge";
+pub const DEFAULT_INDEX: &str = "pypi";
 
 pub struct Manifest {
     pub name: String,
@@ -19,24 +36,192 @@ pub struct Manifest {
     pub variables: BTreeMap<String, String>,
     pub run_link_scripts: bool,
     pub compile_bytecode: bool,
+    shared: Request,
+    targets: BTreeMap<String, Declared>,
+    text: Text,
 }
 
 impl Manifest {
-    pub fn read(_path: &Path) -> Result<Self> {
-        todo!()
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, &files::read_text(path, SIZE_LIMIT)?)
     }
 
-    pub fn parse(_path: &Path, _text: &str) -> Result<Self> {
-        todo!()
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        // An emptied file would otherwise empty the environment.
+        if text.trim().is_empty() {
+            return Err(Error::input(format!("{} is empty", path.display()))
+                .hint("restore it, or delete it and run `gpuenv init`"));
+        }
+        let text = Text { path: path.to_owned(), content: text.to_owned() };
+        let mut document = text.document()?;
+        let project = document.project.take().unwrap_or_default();
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let target = |(name, table): (&At<String>, _)| {
+            Ok((name.to_string(), Declared::new(&text, name, table)?))
+        };
+        Ok(Self {
+            shared: shared_request(&text, &project, &document)?,
+            targets: document.targets.0.iter().map(target).collect::<Result<_>>()?,
+            name: project.name.unwrap_or_else(|| default_name(folder)),
+            sources: sources(&text, &document)?,
+            policy_files: document.policy.files.iter().map(|file| folder.join(file)).collect(),
+            waivers: document
+                .policy
+                .allow
+                .iter()
+                .map(|table| waiver(&text, table))
+                .collect::<Result<_>>()?,
+            variables: variables(&text, &document)?,
+            run_link_scripts: project.run_link_scripts,
+            compile_bytecode: project.compile_bytecode,
+            text,
+        })
     }
 
     /// The declared targets, sorted by name; none if the host is to be detected.
-    pub fn targets(&self, _policy: &Policy) -> Result<Vec<Target>> {
-        todo!()
+    pub fn targets(&self, policy: &Policy) -> Result<Vec<Target>> {
+        self.targets.values().map(|declared| declared.resolve(&self.text, policy)).collect()
     }
 
     /// The shared tables, with the target's own entries in place of those of the same name.
-    pub fn request(&self, _target: &str) -> Request {
-        todo!()
+    pub fn request(&self, target: &str) -> Request {
+        let mut request = self.shared.clone();
+        if let Some(own) = self.targets.get(target).map(|declared| &declared.requirements)
+            && !own.is_empty()
+        {
+            let replaced: HashSet<_> = own.iter().map(subject).collect();
+            request.requirements.retain(|shared| !replaced.contains(&subject(shared)));
+            request.requirements.extend(own.iter().cloned());
+        }
+        request
     }
+}
+
+/// What a requirement is about, so that conda's `pytorch` and PyPI's `torch` are one thing, and
+/// their two `graphviz` are not.
+fn subject(requirement: &Requirement) -> String {
+    match requirement {
+        Requirement::Python(python) => python.name.to_string(),
+        Requirement::Conda(conda) => mapping::project_of(&conda.name, true)
+            .map_or_else(|| format!("conda::{}", conda.name), |project| project.to_string()),
+    }
+}
+
+pub fn default_name(folder: &Path) -> String {
+    folder
+        .file_name()
+        .map_or_else(|| "project".to_owned(), |name| name.to_string_lossy().into_owned())
+}
+
+pub fn schema() -> schemars::Schema {
+    schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Document>()
+}
+
+fn shared_request(
+    text: &Text,
+    project: &document::Project,
+    document: &Document,
+) -> Result<Request> {
+    let Document { dependencies, conda_dependencies, pypi_dependencies, .. } = document;
+    let mut main = requirements::level(text, dependencies, conda_dependencies, pypi_dependencies)?;
+    let constraints = requirements::adjustments(text, &document.constraints, &mut main)?;
+    let overrides = requirements::adjustments(text, &document.overrides, &mut main)?;
+    if let Some(wide) = constraints.iter().find(|c| c.origin != Origin::Any || !c.extras.is_empty())
+    {
+        let key =
+            document.constraints.0.keys().find(|key| key.parse().ok().as_ref() == Some(&wide.name));
+        return Err(text
+            .error(key.map_or(0..0, At::span), "a constraint takes only `version` and `marker`")
+            .hint("to choose a source or extras, list the project under [pypi-dependencies]"));
+    }
+    let mut groups = BTreeMap::new();
+    for (name, group) in &document.groups.0 {
+        let document::Group { dependencies, conda_dependencies, pypi_dependencies } = group;
+        let members =
+            requirements::level(text, dependencies, conda_dependencies, pypi_dependencies)?;
+        groups.insert(text.folder_name(name, "group")?, members);
+    }
+    let unisolated =
+        project.no_build_isolation.iter().map(|name| text.parse(name, "a project name"));
+    Ok(Request {
+        channels: source_names(text, project.channels.as_deref(), DEFAULT_CHANNEL)?,
+        indexes: source_names(text, project.indexes.as_deref(), DEFAULT_INDEX)?,
+        prefer: project.prefer,
+        exclude_newer: project
+            .exclude_newer
+            .as_ref()
+            .map(|value| cutoff(text, value))
+            .transpose()?,
+        requirements: main,
+        groups,
+        constraints,
+        overrides,
+        kernel_compiler: project.kernel_compiler.unwrap_or(true),
+        no_build_isolation: unisolated.collect::<Result<_>>()?,
+    })
+}
+
+fn source_names(text: &Text, written: Option<&[At<String>]>, default: &str) -> Result<Vec<String>> {
+    let Some(written) = written else { return Ok(vec![default.to_owned()]) };
+    let names = written.iter().map(|name| text.source_name(name));
+    Ok(names.collect::<Result<indexmap::IndexSet<_>>>()?.into_iter().collect())
+}
+
+/// A day counts to its end in UTC, so that the lock is the same in every time zone.
+fn cutoff(text: &Text, value: &At<Scalar>) -> Result<Timestamp> {
+    let written = text.scalar(value)?.trim();
+    written.parse().or_else(|_| format!("{written}T23:59:59Z").parse()).map_err(|_| {
+        text.error(value.span(), format!("`{written}` is not a day or a time"))
+            .hint(r#"write "2026-12-01", or "2026-12-01T09:00:00Z""#)
+    })
+}
+
+fn sources(text: &Text, document: &Document) -> Result<BTreeMap<String, SourceConfig>> {
+    let source = |(name, table): (&At<String>, &document::Source)| {
+        if ["git", "url", "path"].contains(&name.as_str()) {
+            let message = format!("`{}` is what the lock calls a direct source", name.as_str());
+            return Err(text.error(name.span(), message).hint("choose another name"));
+        }
+        let url = text.non_empty(&table.url, "url")?;
+        Ok((text.source_name(name)?, SourceConfig { url, flat: table.flat }))
+    };
+    document.sources.0.iter().map(source).collect()
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn variables(text: &Text, document: &Document) -> Result<BTreeMap<String, String>> {
+    let variable = |(name, value): (&At<String>, &At<Scalar>)| {
+        if !is_variable_name(name) {
+            let error =
+                text.error(name.span(), format!("`{}` cannot name a variable", name.as_str()));
+            return Err(error.hint("use letters, digits and `_`, and no digit first"));
+        }
+        match text.scalar(value)? {
+            content if content.contains('\0') => {
+                Err(text.error(value.span(), "a variable cannot hold a NUL"))
+            }
+            content => Ok((name.to_string(), content.to_owned())),
+        }
+    };
+    document.variables.0.iter().map(variable).collect()
+}
+
+fn waiver(text: &Text, table: &document::Waiver) -> Result<Waiver> {
+    let day = |value: &At<Scalar>| {
+        let written = text.scalar(value)?;
+        let invalid =
+            |_| text.error(value.span(), format!("`{written}` is not a day like 2027-06-01"));
+        written.parse::<Date>().map_err(invalid)
+    };
+    Ok(Waiver {
+        id: text.non_empty(&table.id, "id")?,
+        reason: text.non_empty(&table.reason, "reason")?,
+        until: table.until.as_ref().map(day).transpose()?,
+    })
 }

@@ -1,0 +1,140 @@
+//! Addresses as people write them: their secrets, and pip's way of naming a git revision.
+
+use std::ops::Range;
+
+use crate::model::DirectSource;
+
+const SECRET_PARAMETERS: [&str; 7] =
+    ["token", "sig", "key", "secret", "password", "credential", "auth"];
+
+pub fn has_secret(text: &str) -> bool {
+    !secrets(text).is_empty()
+}
+
+/// The text with each secret of each URL starred out. Byte offsets stay the same.
+pub fn masked(text: &str) -> String {
+    let mut masked = text.to_owned();
+    for value in secrets(text) {
+        masked.replace_range(value.clone(), &"*".repeat(value.len()));
+    }
+    masked
+}
+
+/// User information, conda's `/t/TOKEN/` and signed queries. An ssh user name is no secret.
+fn secrets(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    let mut end = 0;
+    for (colon, _) in text.match_indices("://") {
+        let start = colon + 3;
+        if start < end || text[..colon].ends_with("file") {
+            continue;
+        }
+        let rest = &text[start..];
+        let url = rest.split(|c: char| c.is_whitespace() || "\"'`".contains(c)).next();
+        let url = url.unwrap_or_default();
+        end = start + url.len();
+        let mut add = |from: usize, length: usize| {
+            found.push(start + from..start + from + length);
+        };
+        let authority = url.split('/').next().unwrap_or_default();
+        if let Some((user, _)) = authority.rsplit_once('@')
+            && (user.contains(':') || !text[..colon].ends_with("ssh"))
+        {
+            add(0, user.len());
+        }
+        if let Some(at) = url.find("/t/")
+            && let Some((token, _)) = url[at + 3..].split_once('/')
+            && (at == authority.len() || token.len() >= 8)
+        {
+            add(at + 3, token.len());
+        }
+        for (at, _) in url.match_indices(['?', '&']) {
+            let pair = url[at + 1..].split(['?', '&', '#']).next().unwrap_or_default();
+            if let Some((name, value)) = pair.split_once('=')
+                && SECRET_PARAMETERS.iter().any(|word| name.to_lowercase().contains(word))
+            {
+                add(at + name.len() + 2, value.len());
+            }
+        }
+    }
+    found
+}
+
+/// The value of `key` in an address's fragment, such as `#egg=name&subdirectory=python`.
+pub fn fragment_value<'a>(address: &'a str, key: &str) -> Option<&'a str> {
+    let (_, fragment) = address.split_once('#')?;
+    fragment.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+}
+
+/// A repository in pip's form, `git+URL@REV#subdirectory=DIR`, of which only the URL is needed.
+pub fn git_source(address: &str) -> DirectSource {
+    let subdirectory = fragment_value(address, "subdirectory").map(str::to_owned);
+    let address = address.split('#').next().unwrap_or_default();
+    let address = address.strip_prefix("git+").unwrap_or(address);
+    // An `@` before the path belongs to the user, as in `ssh://git@host/repo` and `git@host:repo`.
+    let path = match address.split_once("://") {
+        Some((_, rest)) => rest.find('/').map_or("", |slash| &rest[slash..]),
+        None => address.split_once(':').map_or("", |(_, path)| path),
+    };
+    let rev = path.rsplit_once('@').map(|(_, rev)| rev);
+    let git = &address[..address.len() - rev.map_or(0, |rev| rev.len() + 1)];
+    DirectSource::Git { git: git.to_owned(), rev: rev.map(str::to_owned), subdirectory }
+}
+
+/// An archive's address. A `#sha256=` fragment stays on it.
+pub fn url_source(address: &str) -> DirectSource {
+    let mut url = address.split('#').next().unwrap_or_default().to_owned();
+    if let Some(hash) = fragment_value(address, "sha256") {
+        url = format!("{url}#sha256={hash}");
+    }
+    let subdirectory = fragment_value(address, "subdirectory").map(str::to_owned);
+    DirectSource::Url { url, subdirectory }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn secrets_are_starred_and_the_rest_is_kept() {
+        for (address, expected) in [
+            ("https://me:p@ss@example.com/a", "https://*******@example.com/a"),
+            ("https://abc@example.com/r.git@v1", "https://***@example.com/r.git@v1"),
+            ("https://example.com/t/abc/main", "https://example.com/t/***/main"),
+            (
+                "https://example.com/a?X-Signature=ab&v=1",
+                "https://example.com/a?X-Signature=**&v=1",
+            ),
+            ("git+ssh://git@example.com/r@v1", "git+ssh://git@example.com/r@v1"),
+            ("https://example.com/source/t/tqdm/a.zip", "https://example.com/source/t/tqdm/a.zip"),
+        ] {
+            assert_eq!(masked(address), expected);
+        }
+    }
+
+    #[test]
+    fn the_last_at_sign_of_the_path_starts_the_revision() {
+        let source = git_source("git+ssh://git@example.com/r@refs/pull/1/head#subdirectory=p");
+        let expected = DirectSource::Git {
+            git: "ssh://git@example.com/r".into(),
+            rev: Some("refs/pull/1/head".into()),
+            subdirectory: Some("p".into()),
+        };
+        assert_eq!(source, expected);
+        assert_eq!(
+            git_source("git@example.com:org/r.git").to_string(),
+            "git+git@example.com:org/r.git"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded(256))]
+
+        #[test]
+        fn masking_keeps_offsets(text in "(://|/t/|[?&]key=|[a/@:é #]){0,16}") {
+            prop_assert_eq!(masked(&text).len(), text.len());
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The manifest's text, for errors that point into it.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::address;
+use super::document::{At, Document, Scalar};
+use crate::diagnostic::{Error, Result};
+
+pub struct Text {
+    pub path: PathBuf,
+    pub content: String,
+}
+
+impl Text {
+    pub fn document(&self) -> Result<Document> {
+        toml::from_str(&self.content).map_err(|cause| {
+            let error = Error::toml(&self.path, &address::masked(&self.content), &cause);
+            let before = cause.span().and_then(|span| self.content.get(..span.start));
+            let line = before.and_then(|before| before.rsplit('\n').next()).unwrap_or_default();
+            let in_dotted_key = line.ends_with('.') && !line.contains(['[', '=']);
+            if in_dotted_key && cause.message().starts_with("unknown field") {
+                error.hint(r#"a package name with a dot needs quotes: "ruamel.yaml" = "*""#)
+            } else if self.content.contains("\n<<<<<<< ") {
+                error.hint("the file has merge conflicts")
+            } else {
+                error
+            }
+        })
+    }
+
+    pub fn error(&self, span: Range<usize>, message: impl Display) -> Error {
+        let message = address::masked(&message.to_string());
+        Error::at(&self.path, &address::masked(&self.content), span, message)
+    }
+
+    pub fn written(&self, span: Range<usize>) -> &str {
+        self.content.get(span).unwrap_or_default()
+    }
+
+    /// A string's value, or a number or date as it was typed, so that 2.30 does not become 2.3.
+    pub fn scalar<'a>(&'a self, value: &'a At<Scalar>) -> Result<&'a str> {
+        match value.value() {
+            toml::Value::String(text) => Ok(text),
+            toml::Value::Array(_) | toml::Value::Table(_) => {
+                Err(self.error(value.span(), "expected one value in quotes"))
+            }
+            _ => Ok(self.written(value.span())),
+        }
+    }
+
+    pub fn parse<T: FromStr>(&self, value: &At<String>, what: &str) -> Result<T> {
+        let invalid = |_| self.error(value.span(), format!("`{}` is not {what}", value.as_str()));
+        value.trim().parse().map_err(invalid)
+    }
+
+    pub fn non_empty(&self, value: &At<String>, key: &str) -> Result<String> {
+        match value.trim() {
+            "" => Err(self.error(value.span(), format!("`{key}` is empty"))),
+            text => Ok(text.to_owned()),
+        }
+    }
+
+    /// The name of a channel or an index, which goes into the lock.
+    pub fn source_name(&self, value: &At<String>) -> Result<String> {
+        if address::has_secret(value) {
+            let message = "this address holds a credential, which would be written to the lock";
+            return Err(self.error(value.span(), message).hint(
+                "put the address under [sources.NAME] and use NAME here; keep the credential in ~/.netrc",
+            ));
+        }
+        match value.trim().trim_end_matches('/') {
+            "" => Err(self.error(value.span(), "a channel or index needs a name")),
+            name => Ok(name.to_owned()),
+        }
+    }
+
+    /// The name of a target or a group.
+    pub fn folder_name(&self, name: &At<String>, kind: &str) -> Result<String> {
+        if is_folder_name(name) {
+            return Ok(name.to_string());
+        }
+        Err(self.error(name.span(), format!("`{}` cannot name a {kind}", name.as_str())).hint(
+            "use up to 64 letters, digits, `-`, `_` and `.`, starting with a letter or a digit",
+        ))
+    }
+}
+
+pub fn is_folder_name(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
