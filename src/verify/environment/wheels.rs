@@ -1,0 +1,190 @@
+//! `.dist-info` and `.egg-info` in site-packages.
+
+use std::path::{Component, Path, PathBuf};
+
+use base64::Engine;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use uv_pep508::{MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
+
+use super::{Installed, RecordedFile, entries, file_name};
+use crate::model::{Ecosystem, Package, Platform, ProjectName, Sha256, parse_pep508};
+
+/// A project as Python sees it, whichever tool installed it.
+pub struct Distribution {
+    pub project: ProjectName,
+    pub version: String,
+}
+
+/// All distributions, and as packages those that conda did not install.
+pub(super) fn read(
+    site_packages: &[PathBuf],
+    conda: &[Installed],
+    markers: Option<&MarkerEnvironment>,
+    damaged: &mut Vec<(PathBuf, String)>,
+) -> (Vec<Distribution>, Vec<Installed>) {
+    let conda_files = conda_metadata_files(conda);
+    let (mut distributions, mut wheels) = (Vec::<Distribution>::new(), Vec::new());
+    for folder in site_packages {
+        let hidden: FxHashSet<_> = distributions.iter().map(|seen| seen.project.clone()).collect();
+        let mut records = entries(folder);
+        records.retain(|path| is_record(path));
+        let read = |path: &PathBuf| read_one(path, !is_condas(path, &conda_files), markers);
+        let results: Vec<_> = records.par_iter().map(read).collect();
+        for (path, result) in records.into_iter().zip(results) {
+            match result {
+                Ok((distribution, _)) if hidden.contains(&distribution.project) => {}
+                Ok((distribution, wheel)) => {
+                    distributions.push(distribution);
+                    wheels.extend(wheel);
+                }
+                Err(_) if is_condas(&path, &conda_files) => {}
+                Err(cause) => damaged.push((path, cause)),
+            }
+        }
+    }
+    (distributions, wheels)
+}
+
+fn is_record(path: &Path) -> bool {
+    let name = file_name(path);
+    name.ends_with(".dist-info") || name.ends_with(".egg-info")
+}
+
+fn conda_metadata_files(conda: &[Installed]) -> FxHashMap<&Path, Option<Sha256>> {
+    let files = conda.iter().flat_map(|installed| &installed.files);
+    files
+        .filter(|file| file.path.to_str().is_some_and(|path| path.contains("-info")))
+        .map(|file| (file.path.as_path(), file.sha256))
+        .collect()
+}
+
+/// pip writes the same folder name when it reinstalls conda's version, and some conda packages
+/// ship an `INSTALLER` that says pip. Only a `RECORD` that is not conda's tells them apart.
+fn is_condas(folder: &Path, conda_files: &FxHashMap<&Path, Option<Sha256>>) -> bool {
+    let owned = |path: &Path| conda_files.contains_key(path);
+    if !owned(folder) && !owned(&folder.join("METADATA")) && !owned(&folder.join("PKG-INFO")) {
+        return false;
+    }
+    if matches!(installer(folder).as_str(), "" | "conda") {
+        return true;
+    }
+    let record = folder.join("RECORD");
+    match (conda_files.get(record.as_path()), std::fs::read(&record)) {
+        (Some(Some(recorded)), Ok(bytes)) => *recorded == Sha256::of(bytes),
+        (None, Ok(_)) => false,
+        (Some(None), Ok(_)) => owned(&folder.join("INSTALLER")),
+        (_, Err(_)) => true,
+    }
+}
+
+fn installer(folder: &Path) -> String {
+    std::fs::read_to_string(folder.join("INSTALLER")).unwrap_or_default().trim().to_owned()
+}
+
+fn read_one(
+    folder: &Path,
+    as_package: bool,
+    markers: Option<&MarkerEnvironment>,
+) -> Result<(Distribution, Option<Installed>), String> {
+    if file_name(folder).starts_with('~') {
+        return Err("pip left it behind in an interrupted uninstall".to_owned());
+    }
+    let candidates = [folder.join("METADATA"), folder.join("PKG-INFO"), folder.to_owned()];
+    let bytes = candidates.iter().find_map(|path| std::fs::read(path).ok());
+    let text = String::from_utf8_lossy(&bytes.ok_or("it has no METADATA")?).into_owned();
+    let project = header(&text, "Name").find_map(|name| name.parse::<ProjectName>().ok());
+    let project = project.ok_or("its metadata has no valid name")?;
+    let version = header(&text, "Version").next().ok_or("its metadata has no version")?.to_owned();
+    let wheel = as_package.then(|| {
+        let tags = std::fs::read_to_string(folder.join("WHEEL")).unwrap_or_default();
+        let package = Package {
+            name: project.to_string(),
+            version: version.clone(),
+            build: header(&tags, "Build").next().unwrap_or_default().to_owned(),
+            ecosystem: Ecosystem::Pypi,
+            project: Some(project.clone()),
+            requires: header(&text, "Requires-Dist")
+                .filter_map(|line| applying(line, markers))
+                .collect(),
+            ..Package::default()
+        };
+        Installed { package, files: recorded_files(folder), installer: installer(folder) }
+    });
+    Ok((Distribution { project, version }, wheel))
+}
+
+fn header<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
+    let fields = text.lines().take_while(|line| !line.is_empty());
+    fields.filter_map(move |line| {
+        let (key, value) = line.split_once(':')?;
+        key.eq_ignore_ascii_case(name).then(|| value.trim())
+    })
+}
+
+/// The requirement without its marker, if it is known to apply with no extra.
+fn applying(line: &str, markers: Option<&MarkerEnvironment>) -> Option<String> {
+    let mut requirement = parse_pep508(line).ok()?;
+    let marker = std::mem::replace(&mut requirement.marker, MarkerTree::TRUE);
+    let applies = markers.map_or(marker.is_true(), |markers| marker.evaluate(markers, &[]));
+    applies.then(|| requirement.to_string())
+}
+
+fn recorded_files(folder: &Path) -> Vec<RecordedFile> {
+    let bytes = std::fs::read(folder.join("RECORD")).unwrap_or_default();
+    let rows = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(&bytes[..]);
+    let file = |row: csv::StringRecord| {
+        let path = row.get(0).filter(|path| !path.is_empty())?;
+        Some(RecordedFile {
+            path: resolve(folder.parent()?, path),
+            sha256: row.get(1).and_then(hash),
+        })
+    };
+    rows.into_records().filter_map(|row| file(row.ok()?)).collect()
+}
+
+fn hash(field: &str) -> Option<Sha256> {
+    let digest = field.strip_prefix("sha256=")?.trim_end_matches('=');
+    let bytes = base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(digest).ok()?;
+    Some(Sha256(bytes.try_into().ok()?))
+}
+
+fn resolve(site_packages: &Path, relative: &str) -> PathBuf {
+    let mut path = site_packages.to_owned();
+    for component in Path::new(relative).components() {
+        match component {
+            Component::ParentDir => drop(path.pop()),
+            other => path.push(other),
+        }
+    }
+    path
+}
+
+/// CPython of this version on this platform, for evaluating markers.
+pub fn marker_environment(platform: Platform, python: Option<&str>) -> Option<MarkerEnvironment> {
+    let numbers: Vec<&str> = python?.split(|c: char| !c.is_ascii_digit()).take(3).collect();
+    let minor = numbers.get(..2)?.join(".");
+    let patch = numbers.get(2).filter(|patch| !patch.is_empty()).unwrap_or(&"0");
+    let full = format!("{minor}.{patch}");
+    let (sys_platform, platform_system, platform_machine) = match platform {
+        Platform::Linux64 => ("linux", "Linux", "x86_64"),
+        Platform::LinuxAarch64 => ("linux", "Linux", "aarch64"),
+        Platform::Osx64 => ("darwin", "Darwin", "x86_64"),
+        Platform::OsxArm64 => ("darwin", "Darwin", "arm64"),
+        Platform::Win64 => ("win32", "Windows", "AMD64"),
+    };
+    MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
+        implementation_name: "cpython",
+        implementation_version: &full,
+        os_name: if platform == Platform::Win64 { "nt" } else { "posix" },
+        platform_machine,
+        platform_python_implementation: "CPython",
+        platform_release: "",
+        platform_system,
+        platform_version: "",
+        python_full_version: &full,
+        python_version: &minor,
+        sys_platform,
+    })
+    .ok()
+}

@@ -1,0 +1,185 @@
+//! The GPU code in a library's `.nv_fatbin` section, and the GPUs that it runs on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+
+use crate::model::Dotted;
+
+const MAGIC: u32 = 0xBA55_ED50;
+const PTX: u16 = 1;
+const CUBIN: u16 = 2;
+const EXACT_FLAG: u64 = 0x10_0000;
+const FAMILY_FLAG: u64 = 0x20_0000;
+
+/// The builds of one source file. The driver needs one of them to fit the GPU.
+pub type Container = BTreeSet<Image>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Image {
+    /// The version of the instruction set, for PTX; none for machine code.
+    ptx: Option<(u16, u16)>,
+    sm: u32,
+    reach: Reach,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Plain,
+    /// `sm_90a`
+    Exact,
+    /// `sm_100f`
+    Family,
+}
+
+impl Image {
+    /// `driver_cuda` is the newest CUDA that the driver supports, if that is known.
+    fn runs_on(self, sm: u32, driver_cuda: Option<&Dotted>) -> bool {
+        let same_family = sm / 10 == self.sm / 10 && sm >= self.sm;
+        let fits = match self.reach {
+            Reach::Exact => sm == self.sm,
+            Reach::Plain if self.ptx.is_some() => sm >= self.sm,
+            Reach::Plain | Reach::Family => same_family,
+        };
+        // PTX 8.4 comes from CUDA 12.4 or later, and an older driver cannot compile it.
+        let toolkit =
+            self.ptx.map(|(major, minor)| Dotted::new(u64::from(major) + 4, minor.into()));
+        fits && toolkit.zip(driver_cuda).is_none_or(|(toolkit, driver)| toolkit <= *driver)
+    }
+}
+
+impl Display for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffix = match self.reach {
+            Reach::Plain => "",
+            Reach::Exact => "a",
+            Reach::Family => "f",
+        };
+        match self.ptx {
+            None => write!(f, "sm_{}{suffix}", self.sm),
+            Some((major, minor)) => write!(f, "compute_{}{suffix} (PTX {major}.{minor})", self.sm),
+        }
+    }
+}
+
+/// The containers that hold code. Reading stops at anything malformed.
+pub fn containers(mut section: &[u8]) -> Vec<Container> {
+    let mut containers = Vec::new();
+    while let Some((entries, rest)) = split_container(section) {
+        containers.extend(Some(images(entries)).filter(|images| !images.is_empty()));
+        section = rest;
+    }
+    containers
+}
+
+fn split_container(section: &[u8]) -> Option<(&[u8], &[u8])> {
+    // The linker may pad between containers.
+    let section = &section[section.iter().position(|&byte| byte != 0)?..];
+    let header = usize::from(u16::from_le_bytes(field(section, 6)?));
+    if u32::from_le_bytes(field(section, 0)?) != MAGIC || header < 16 {
+        return None;
+    }
+    section.get(header..)?.split_at_checked(u64::from_le_bytes(field(section, 8)?) as usize)
+}
+
+fn images(mut entries: &[u8]) -> Container {
+    let mut images = Container::new();
+    while let Some((image, rest)) = split_entry(entries) {
+        images.extend(image);
+        entries = rest;
+    }
+    images
+}
+
+fn split_entry(entry: &[u8]) -> Option<(Option<Image>, &[u8])> {
+    let short = |offset| field(entry, offset).map(u16::from_le_bytes);
+    let header = u32::from_le_bytes(field(entry, 4)?) as usize;
+    let payload = u64::from_le_bytes(field(entry, 8)?) as usize;
+    let rest = entry.get(header.checked_add(payload).filter(|_| header >= 48)?..)?;
+    let flags = u64::from_le_bytes(field(entry, 40)?);
+    let reach = match (flags & EXACT_FLAG, flags & FAMILY_FLAG) {
+        (1.., _) => Reach::Exact,
+        (_, 1..) => Reach::Family,
+        _ => Reach::Plain,
+    };
+    let sm = u32::from_le_bytes(field(entry, 28)?);
+    let image = match short(0)? {
+        PTX => Some(Image { ptx: Some((short(26)?, short(24)?)), sm, reach }),
+        CUBIN => Some(Image { ptx: None, sm, reach }),
+        _ => None,
+    };
+    Some((image, rest))
+}
+
+fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
+
+/// What the library was built for, if that leaves this GPU out.
+///
+/// Most libraries build nearly every file for one list of architectures, and a few special kernels
+/// for others, so the usual list decides. A library without a usual list picks kernels by
+/// architecture as it runs, and any that fits will do.
+pub fn unsupported(
+    containers: &[Container],
+    sm: u32,
+    driver_cuda: Option<&Dotted>,
+) -> Option<Container> {
+    let mut counts = BTreeMap::<&Container, usize>::new();
+    for container in containers {
+        *counts.entry(container).or_default() += 1;
+    }
+    let usual = counts.into_iter().find(|(_, count)| count * 2 > containers.len());
+    let images = match usual {
+        Some((usual, _)) => usual.clone(),
+        None => containers.iter().flatten().copied().collect(),
+    };
+    let runs = images.iter().any(|image| image.runs_on(sm, driver_cuda));
+    (!runs && !images.is_empty()).then_some(images)
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use std::path::Path;
+
+    use super::super::elf::Object;
+    use super::*;
+
+    fn sample(name: &str) -> Vec<Container> {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/verify/fatbin");
+        let path = folder.join(format!("{name}.so"));
+        let section = Object::read(&path).unwrap().fatbin.unwrap();
+        containers(&std::fs::read(path).unwrap()[section])
+    }
+
+    #[test]
+    fn the_samples_give_their_architectures_and_gpus() {
+        for (name, holds, runs_on) in [
+            ("sm75_ptx75", "sm_75 compute_75 (PTX 9.0)", &[75, 80, 86, 89, 90, 100, 103, 120][..]),
+            ("sm80_sm86", "sm_80 sm_86", &[80, 86, 89]),
+            ("sm90a", "sm_90a", &[90]),
+            ("sm100f", "sm_100f", &[100, 103]),
+            ("sm90_sm120_compressed", "sm_90 sm_120", &[90, 120]),
+        ] {
+            let containers = sample(name);
+            let images = unsupported(&containers, 70, None).unwrap();
+            assert_eq!(images.iter().map(Image::to_string).collect::<Vec<_>>().join(" "), holds);
+            let mut gpus = vec![75, 80, 86, 89, 90, 100, 103, 120];
+            gpus.retain(|&sm| unsupported(&containers, sm, None).is_none());
+            assert_eq!(gpus, runs_on, "{name}");
+        }
+    }
+
+    #[test]
+    fn ptx_needs_a_driver_as_new_as_its_toolkit() {
+        let containers = sample("sm75_ptx75");
+        assert!(unsupported(&containers, 90, Some(&Dotted::new(13, 0))).is_none());
+        assert!(unsupported(&containers, 90, Some(&Dotted::new(12, 8))).is_some());
+    }
+
+    #[test]
+    fn a_few_special_kernels_neither_prove_nor_disprove_support() {
+        let mixed = [sample("sm80_sm86"), sample("sm80_sm86"), sample("sm90a")].concat();
+        assert!(unsupported(&mixed, 90, None).is_some());
+        assert!(unsupported(&mixed, 80, None).is_none());
+    }
+}
