@@ -1,0 +1,240 @@
+//! A page's files in a compact form, which is quick to load and is decoded only as far as needed.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{IndexFile, filename, html, json};
+use crate::diagnostic::{Error, Result};
+use crate::fetch::{Body, Document, read_limited, redacted};
+use crate::index::is_plain_name;
+use crate::model::{ProjectName, Sha256, Version};
+
+const PAGE_LIMIT: u64 = 512 << 20;
+/// The newest version of the simple repository API whose additions gpuenv knows of.
+const API_VERSION: (u32, u32) = (1, 4);
+
+/// One file as a page lists it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Entry<'a> {
+    #[serde(borrow)]
+    pub filename: Cow<'a, str>,
+    /// As written. When stored, it may lack the file name at its end.
+    #[serde(borrow)]
+    pub href: Cow<'a, str>,
+    pub href_lacks_filename: bool,
+    #[serde(with = "serde_bytes")]
+    pub sha256: Option<[u8; 32]>,
+    pub md5: Option<String>,
+    pub size: Option<u64>,
+    /// In microseconds.
+    pub uploaded: Option<i64>,
+    #[serde(borrow)]
+    pub requires_python: Cow<'a, str>,
+    pub yanked: Option<String>,
+    /// The metadata file that the index advertises, with its sha256 if that is given.
+    pub metadata: Option<Option<[u8; 32]>>,
+}
+
+/// A page while it is read. Its stored form is `base`, then the entries one after another.
+#[derive(Default)]
+pub struct Entries {
+    encoded: Vec<u8>,
+    pub base: String,
+    pub api_version: Option<String>,
+}
+
+impl Entries {
+    pub fn push(&mut self, mut entry: Entry<'_>) -> io::Result<()> {
+        if !is_plain_name(&entry.filename) || filename::release_part(&entry.filename).is_none() {
+            return Ok(());
+        }
+        let href = std::mem::take(&mut entry.href);
+        let href = href.split('#').next().unwrap_or_default();
+        let folder = href.strip_suffix(entry.filename.as_ref());
+        let href_lacks_filename = folder.is_some();
+        let entry = Entry { href: folder.unwrap_or(href).into(), href_lacks_filename, ..entry };
+        postcard::to_io(&entry, &mut self.encoded).map(drop).map_err(io::Error::other)
+    }
+}
+
+/// Reads a page of either format. Some servers name none, or the wrong one.
+pub fn convert(body: Body<'_>, out: &mut dyn Write, warn: &dyn Fn(String)) -> io::Result<()> {
+    let bytes = read_limited(body.reader, PAGE_LIMIT)?;
+    let text =
+        std::str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::from);
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    let claims_json = body.content_type.is_some_and(|kind| kind.to_lowercase().contains("json"));
+    let mut entries = Entries::default();
+    if text.starts_with('{') || (claims_json && !text.starts_with('<')) {
+        json::read(text, &mut entries)?;
+    } else {
+        html::read(text, &mut entries)?;
+    }
+    if let Some(version) = &entries.api_version {
+        check_api_version(version, warn)?;
+    }
+    postcard::to_io(&entries.base, &mut *out).map_err(io::Error::other)?;
+    out.write_all(&entries.encoded)
+}
+
+pub fn check_api_version(version: &str, warn: &dyn Fn(String)) -> io::Result<()> {
+    let mut parts = version.trim().split('.').map(|part| part.parse().unwrap_or(0));
+    let (major, minor) = (parts.next().unwrap_or(0), parts.next().unwrap_or(0));
+    if major > API_VERSION.0 {
+        return Err(io::Error::other(format!(
+            "it uses version {version} of the index API, and this gpuenv knows version 1; upgrade gpuenv"
+        )));
+    }
+    if (major, minor) > API_VERSION {
+        warn(format!("uses version {version} of the index API; gpuenv ignores what that adds"));
+    }
+    Ok(())
+}
+
+/// Where a file is, and what the page says about fetching it.
+pub struct Link {
+    pub url: Url,
+    pub sha256: Option<Sha256>,
+    pub md5: Option<String>,
+    pub metadata: Option<Option<Sha256>>,
+}
+
+pub struct Listing {
+    /// Whether it mixes many projects.
+    pub is_flat: bool,
+    base: Url,
+    encoded: Vec<u8>,
+    /// Each entry's offset, sorted by file name.
+    by_name: OnceLock<Vec<usize>>,
+}
+
+impl Listing {
+    pub fn open(document: &Document, is_flat: bool) -> Result<Self> {
+        let mut encoded = document.read(0..document.size())?;
+        let (base, rest): (String, _) =
+            postcard::take_from_bytes(&encoded).map_err(|_| document.damaged())?;
+        encoded.drain(..encoded.len() - rest.len());
+        let page = document.url()?;
+        let base = page.join(&base).ok().filter(|base| may_link(&page, base)).unwrap_or(page);
+        Ok(Self { is_flat, base, encoded, by_name: OnceLock::new() })
+    }
+
+    pub fn of_folder(folder: &Path, base: Url, is_flat: bool) -> Result<Self> {
+        let mut entries = Entries::default();
+        let files = fs_err::read_dir(folder)?.map(|file| Ok(file?.file_name()));
+        let mut names = files.collect::<Result<Vec<_>>>()?;
+        names.sort();
+        for name in names.iter().filter_map(|name| name.to_str()) {
+            let size = std::fs::metadata(folder.join(name)).ok().map(|status| status.len());
+            let href = crate::fetch::child(&base, name).to_string().into();
+            entries.push(Entry { filename: name.into(), href, size, ..Entry::default() })?;
+        }
+        Ok(Self { is_flat, base, encoded: entries.encoded, by_name: OnceLock::new() })
+    }
+
+    pub fn files(&self, project: &ProjectName, subdir: &str) -> Result<Vec<IndexFile>> {
+        let mut files = Vec::new();
+        let mut pythons: FxHashMap<Cow<'_, str>, Option<Arc<str>>> = FxHashMap::default();
+        let mut release: (String, Option<Version>) = (String::new(), None);
+        for entry in self.entries() {
+            let (_, entry) = entry?;
+            let part = filename::release_part(&entry.filename).unwrap_or_default();
+            if release.0 != part {
+                let named = filename::release(part).filter(|(name, _)| name == project);
+                release = (part.to_owned(), named.map(|(_, version)| version));
+            }
+            let Some(version) = &release.1 else { continue };
+            let python =
+                pythons.entry(entry.requires_python).or_insert_with_key(|text| repaired(text));
+            files.push(IndexFile {
+                filename: entry.filename.into_owned(),
+                version: version.clone(),
+                subdir: subdir.to_owned(),
+                sha256: entry.sha256.map(Sha256),
+                size: entry.size,
+                uploaded: entry
+                    .uploaded
+                    .and_then(|time| jiff::Timestamp::from_microsecond(time).ok()),
+                requires_python: python.clone(),
+                yanked: entry.yanked,
+            });
+        }
+        Ok(files)
+    }
+
+    pub fn link(&self, filename: &str) -> Result<Option<Link>> {
+        let by_name = self.by_name.get_or_init(|| {
+            let entries = self.entries().map_while(Result::ok);
+            let mut named: Vec<_> =
+                entries.map(|(offset, entry)| (entry.filename, offset)).collect();
+            named.sort_unstable();
+            named.into_iter().map(|(_, offset)| offset).collect()
+        });
+        let at = |offset: &usize| postcard::from_bytes::<Entry<'_>>(&self.encoded[*offset..]).ok();
+        let first = by_name
+            .partition_point(|offset| at(offset).is_some_and(|entry| *entry.filename < *filename));
+        let Some(entry) =
+            by_name.get(first).and_then(at).filter(|entry| entry.filename == filename)
+        else {
+            return Ok(None);
+        };
+        let href =
+            format!("{}{}", entry.href, if entry.href_lacks_filename { filename } else { "" });
+        let url = self.base.join(&href).ok().filter(|url| may_link(&self.base, url));
+        let url = url.ok_or_else(|| {
+            Error::io(format!("{} has an unusable link for {filename}", redacted(&self.base)))
+        })?;
+        let metadata = entry.metadata.map(|hash| hash.map(Sha256));
+        Ok(Some(Link { url, sha256: entry.sha256.map(Sha256), md5: entry.md5, metadata }))
+    }
+
+    /// Each entry with its offset.
+    fn entries(&self) -> impl Iterator<Item = Result<(usize, Entry<'_>)>> {
+        let mut rest = self.encoded.as_slice();
+        std::iter::from_fn(move || {
+            let offset = self.encoded.len() - rest.len();
+            let bytes = Some(std::mem::take(&mut rest)).filter(|bytes| !bytes.is_empty())?;
+            let Ok((entry, after)) = postcard::take_from_bytes(bytes) else {
+                let message = format!("the cached copy of {} is damaged", redacted(&self.base));
+                return Some(Err(Error::io(message).hint("run `gpuenv cache clean`")));
+            };
+            rest = after;
+            Some(Ok((offset, entry)))
+        })
+    }
+}
+
+/// A page on the network must not make gpuenv read local files.
+fn may_link(page: &Url, target: &Url) -> bool {
+    matches!(target.scheme(), "http" | "https")
+        || (page.scheme(), target.scheme()) == ("file", "file")
+}
+
+/// A `Requires-Python` value that parses, with the usual slips mended; `None` if it is beyond that.
+pub fn repaired(text: &str) -> Option<Arc<str>> {
+    let text = Some(text.trim()).filter(|text| !text.is_empty())?;
+    if text.parse::<crate::model::VersionSpecifiers>().is_ok() {
+        return Some(text.into());
+    }
+    let lenient: uv_pypi_types::LenientVersionSpecifiers = text.parse().ok()?;
+    Some(crate::model::VersionSpecifiers::from(lenient).to_string().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::repaired;
+
+    #[test]
+    fn requires_python_is_mended_or_ignored() {
+        for (written, read) in [(">=3.6,", ">=3.6"), (">=3.6.*", ">=3.6"), (">= 2.7'", ">=2.7")] {
+            assert_eq!(repaired(written).as_deref(), Some(read));
+        }
+        assert_eq!(repaired("any recent one"), None);
+    }
+}

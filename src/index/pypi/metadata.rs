@@ -1,0 +1,99 @@
+//! Core metadata: the headers of `METADATA` and `PKG-INFO`.
+
+use serde::{Deserialize, Serialize};
+
+use super::listing::repaired;
+use crate::model::Dotted;
+
+/// Beyond this, `License` holds the licence's text and not its name.
+const LONGEST_LICENSE: usize = 80;
+
+/// The fields of core metadata that solving needs, unparsed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Metadata {
+    pub name: String,
+    pub version: String,
+    pub requires_python: Option<String>,
+    pub requires_dist: Vec<String>,
+    pub provides_extra: Vec<String>,
+    pub license: Option<String>,
+    /// Whether an sdist's dependencies can be trusted without building it (PEP 643).
+    pub is_static: bool,
+}
+
+impl Metadata {
+    /// Reads a `METADATA` or `PKG-INFO` file.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let headers = headers(bytes);
+        let all = |name: &'static str| {
+            let named = headers.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name));
+            named.map(|(_, value)| value.trim().to_owned()).filter(|value| !value.is_empty())
+        };
+        let required =
+            |name| all(name).next().ok_or_else(|| format!("its metadata has no {name} field"));
+        let format = all("Metadata-Version").next().and_then(|text| text.parse::<Dotted>().ok());
+        let is_dynamic = all("Dynamic").any(|field| {
+            ["requires-dist", "requires-python", "provides-extra"].contains(&&*field.to_lowercase())
+        });
+        let short =
+            all("License").filter(|text| text.len() <= LONGEST_LICENSE && text != "UNKNOWN");
+        let classified =
+            all("Classifier").filter(|classifier| classifier.starts_with("License ::"));
+        let classified =
+            classified.filter_map(|text| Some(text.rsplit("::").next()?.trim().to_owned()));
+        Ok(Self {
+            name: required("Name")?,
+            version: required("Version")?,
+            requires_python: all("Requires-Python")
+                .find_map(|text| Some(repaired(&text)?.to_string())),
+            requires_dist: all("Requires-Dist").collect(),
+            provides_extra: all("Provides-Extra").collect(),
+            license: all("License-Expression").chain(short).chain(classified).next(),
+            is_static: format >= Some(Dotted::new(2, 2)) && !is_dynamic,
+        })
+    }
+}
+
+/// The headers up to the first empty line, each with its continuation lines.
+fn headers(bytes: &[u8]) -> Vec<(String, String)> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let lines =
+        bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    let mut headers: Vec<(String, String)> = Vec::new();
+    for line in lines.take_while(|line| !line.is_empty()).map(String::from_utf8_lossy) {
+        if line.starts_with([' ', '\t']) {
+            if let Some((_, value)) = headers.last_mut() {
+                value.push(' ');
+                value.push_str(line.trim());
+            }
+        } else if let Some((key, value)) = line.split_once(':') {
+            headers.push((key.to_owned(), value.to_owned()));
+        }
+    }
+    headers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Metadata;
+
+    #[test]
+    fn folded_headers_are_joined_and_the_description_is_ignored() {
+        let text = "Metadata-Version: 2.1\r\nname: a\r\nVersion: 1\r\nLicense: one\r\n  \r\n two\r\n\
+                    Requires-Dist: b;\r\n extra == 'x'\r\n\r\nRequires-Dist: c\r\n";
+        let metadata = Metadata::parse(text.as_bytes()).unwrap();
+        assert_eq!((metadata.name.as_str(), metadata.is_static), ("a", false));
+        assert_eq!(metadata.requires_dist, ["b; extra == 'x'"]);
+        assert_eq!(Metadata::parse(b"Name: a\n").unwrap_err(), "its metadata has no Version field");
+    }
+
+    #[test]
+    fn dependencies_are_static_from_2_2_unless_dynamic() {
+        let is_static = |more: &str| {
+            let text = format!("Metadata-Version: 2.4\nName: a\nVersion: 1\n{more}");
+            Metadata::parse(text.as_bytes()).unwrap().is_static
+        };
+        assert!(is_static("Dynamic: license-file\n"));
+        assert!(!is_static("Dynamic: Requires-Dist\n"));
+    }
+}

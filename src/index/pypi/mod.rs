@@ -1,0 +1,223 @@
+//! Python package indexes, flat pages and folders of wheels.
+
+mod filename;
+mod html;
+mod json;
+mod listing;
+mod metadata;
+mod wheel;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+use self::listing::{Link, Listing};
+pub use self::metadata::Metadata;
+pub use self::wheel::dist_info;
+use super::Registry;
+use super::memo::Memo;
+use super::source::Source;
+use crate::diagnostic::{Error, Result};
+use crate::fetch::{Reuse, Want, child, local_path};
+use crate::model::{Ecosystem, Package, ProjectName, Sha256, Version};
+
+const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, \
+    application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.01";
+
+/// A project's page on the index that supplies it.
+pub struct ProjectPage {
+    pub source: String,
+    /// In no particular order. Files whose names do not parse are left out.
+    pub files: Vec<IndexFile>,
+}
+
+/// A wheel or an sdist.
+pub struct IndexFile {
+    pub filename: String,
+    pub version: Version,
+    /// The backend folder of a per-backend index; else empty.
+    pub subdir: String,
+    pub sha256: Option<Sha256>,
+    pub size: Option<u64>,
+    pub uploaded: Option<jiff::Timestamp>,
+    pub requires_python: Option<Arc<str>>,
+    /// The reason, possibly empty.
+    pub yanked: Option<String>,
+}
+
+impl ProjectPage {
+    /// A file as a package, without its dependencies.
+    pub fn package(&self, project: &ProjectName, file: &IndexFile) -> Package {
+        Package {
+            name: project.to_string(),
+            version: file.version.to_string(),
+            build: filename::build_tag(&file.filename).unwrap_or_default().to_owned(),
+            ecosystem: Ecosystem::Pypi,
+            project: Some(project.clone()),
+            source: self.source.clone(),
+            subdir: file.subdir.clone(),
+            filename: file.filename.clone(),
+            sha256: file.sha256,
+            size: file.size,
+            timestamp: file.uploaded,
+            yanked: file.yanked.clone(),
+            requires_python: file.requires_python.as_deref().map(str::to_owned),
+            ..Package::default()
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Loaded {
+    listings: Memo<(Url, Reuse), Option<Arc<Listing>>>,
+    /// By index, backends and project.
+    pages: Memo<(String, Vec<String>, ProjectName), Option<Arc<ProjectPage>>>,
+    /// By source, file name and hash.
+    metadata: Memo<(String, String, Option<Sha256>), wheel::Outcome>,
+}
+
+impl Registry {
+    /// The project's page on the first of `indexes` that has it. A per-backend index gives the
+    /// files of all of `backends` (`cu128`, `cpu`) that it has.
+    pub fn project_page(
+        &self,
+        indexes: &[String],
+        backends: &[String],
+        project: &ProjectName,
+    ) -> Result<Option<Arc<ProjectPage>>> {
+        for index in indexes {
+            let key = (index.clone(), backends.to_owned(), project.clone());
+            let page = self.pypi.pages.get(key, || self.page_on(index, backends, project))?;
+            if page.is_some() {
+                return Ok(page);
+            }
+        }
+        Ok(None)
+    }
+
+    fn page_on(
+        &self,
+        index: &str,
+        backends: &[String],
+        project: &ProjectName,
+    ) -> Result<Option<Arc<ProjectPage>>> {
+        let source = self.sources.get(Ecosystem::Pypi, index)?;
+        if source.traits.projects.as_ref().is_some_and(|projects| !projects.contains(project)) {
+            return Ok(None);
+        }
+        let files_in = |subdir: &str| -> Result<Option<Vec<IndexFile>>> {
+            let Some(listing) = self.listing(&source, subdir, project, Reuse::Fresh)? else {
+                return Ok(None);
+            };
+            // An index's page claims the project even when it is empty; a flat page does not.
+            let files = listing.files(project, subdir)?;
+            Ok(Some(files).filter(|files| !files.is_empty() || !listing.is_flat))
+        };
+        let files = if source.traits.per_backend && !source.flat {
+            std::thread::scope(|scope| {
+                for backend in backends.iter().skip(1) {
+                    scope.spawn(|| self.listing(&source, backend, project, Reuse::Fresh));
+                }
+                backends.iter().map(|backend| files_in(backend)).collect::<Result<_>>().map(merge)
+            })?
+        } else {
+            files_in("")?
+        };
+        Ok(files.map(|files| Arc::new(ProjectPage { source: source.name.clone(), files })))
+    }
+
+    /// A file's link from the page at hand, else from the index's present one.
+    pub(super) fn link(&self, package: &Package) -> Result<Option<Link>> {
+        match self.link_from(package, Reuse::Always)? {
+            Some(link) if link.sha256.zip(package.sha256).is_none_or(|(a, b)| a == b) => {
+                Ok(Some(link))
+            }
+            _ => self.link_from(package, Reuse::Never),
+        }
+    }
+
+    pub(super) fn link_from(&self, package: &Package, reuse: Reuse) -> Result<Option<Link>> {
+        let source = self.sources.get(Ecosystem::Pypi, &package.source)?;
+        let project = package.name.parse().map_err(Error::input)?;
+        let listing = self.listing(&source, &package.subdir, &project, reuse)?;
+        listing.map_or(Ok(None), |listing| listing.link(&package.filename))
+    }
+
+    fn listing(
+        &self,
+        source: &Source,
+        subdir: &str,
+        project: &ProjectName,
+        reuse: Reuse,
+    ) -> Result<Option<Arc<Listing>>> {
+        let base = if subdir.is_empty() { source.url.clone() } else { child(&source.url, subdir) };
+        let page = child(&child(&base, project.as_str()), "");
+        // A folder is an index if it has a folder for the project, and else a flat one.
+        let is_flat = source.flat || local_path(&page).is_some_and(|folder| !folder.is_dir());
+        let url = if is_flat { base } else { page };
+        let loaded = (reuse == Reuse::Always)
+            .then(|| self.pypi.listings.peek(&(url.clone(), Reuse::Fresh)))
+            .flatten();
+        if let Some(loaded) = loaded {
+            return Ok(loaded);
+        }
+        self.pypi.listings.get((url.clone(), reuse), || {
+            let about = format_args!("index `{}`", source.name);
+            match self.load_listing(source, &url, is_flat, reuse) {
+                Ok(None) if is_flat && subdir.is_empty() => {
+                    let url = crate::fetch::redacted(&url);
+                    Err(Error::input(format!("{about}: {url} does not exist")))
+                }
+                Ok(listing) => Ok(listing.map(Arc::new)),
+                Err(error) => Err(error.context(about)),
+            }
+        })
+    }
+
+    fn load_listing(
+        &self,
+        source: &Source,
+        url: &Url,
+        is_flat: bool,
+        reuse: Reuse,
+    ) -> Result<Option<Listing>> {
+        let mut url = url.clone();
+        if let Some(folder) = local_path(&url).filter(|path| path.is_dir()) {
+            let page =
+                ["index.html", "index.json"].into_iter().find(|page| folder.join(page).exists());
+            match page.filter(|_| !is_flat) {
+                Some(page) => url = child(&url, page),
+                None => return Listing::of_folder(&folder, child(&url, ""), is_flat).map(Some),
+            }
+        }
+        let want = Want {
+            url: &url,
+            bucket: "pages-v1",
+            accept: if is_flat { "text/html, */*;q=0.1" } else { ACCEPT },
+            reuse,
+            // A mirror that takes credentials means its refusal.
+            absent_if: if source.traits.forbidden_means_absent {
+                |status, was_anonymous| status == 403 && was_anonymous
+            } else {
+                |_, _| false
+            },
+            absent_for: Duration::ZERO,
+        };
+        let convert = |body: crate::fetch::Body<'_>, out: &mut dyn std::io::Write| {
+            listing::convert(body, out, &|warning| {
+                self.progress.warn(format_args!("index `{}` {warning}", source.name));
+            })
+        };
+        let document = self.http.document(&want, &convert)?;
+        document.map(|document| Listing::open(&document, is_flat)).transpose()
+    }
+}
+
+/// One file name is one candidate, from the best backend that lists it.
+fn merge(backends: Vec<Option<Vec<IndexFile>>>) -> Option<Vec<IndexFile>> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let files = backends.into_iter().flatten().flatten();
+    let files: Vec<_> = files.filter(|file| seen.insert(file.filename.clone())).collect();
+    (!files.is_empty()).then_some(files)
+}

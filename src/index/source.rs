@@ -1,0 +1,181 @@
+//! From a source's name to its address and credentials.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use rattler_conda_types::ChannelConfig;
+use url::Url;
+
+use super::config::{BuiltIn, Mirrors, built_in};
+use super::memo::Memo;
+use super::public_name;
+use crate::diagnostic::{Error, Result};
+use crate::fetch::{Credentials, Http, child, variable};
+use crate::model::{Ecosystem, SourceConfig};
+
+/// A channel or an index.
+pub struct Source {
+    pub name: String,
+    /// Without secrets. It ends in a slash, unless it is a flat page.
+    pub url: Url,
+    pub flat: bool,
+    pub traits: BuiltIn,
+}
+
+pub struct Sources {
+    root: PathBuf,
+    declared: BTreeMap<String, SourceConfig>,
+    http: Http,
+    mirrors: OnceLock<Result<Mirrors>>,
+    resolved: Memo<(Ecosystem, String), Arc<Source>>,
+}
+
+pub fn noun(ecosystem: Ecosystem) -> &'static str {
+    match ecosystem {
+        Ecosystem::Conda => "channel",
+        Ecosystem::Pypi => "index",
+    }
+}
+
+impl Sources {
+    pub fn new(root: &Path, declared: &BTreeMap<String, SourceConfig>, http: Http) -> Self {
+        Self {
+            root: root.to_owned(),
+            declared: declared.clone(),
+            http,
+            mirrors: OnceLock::new(),
+            resolved: Memo::default(),
+        }
+    }
+
+    pub fn get(&self, ecosystem: Ecosystem, name: &str) -> Result<Arc<Source>> {
+        self.resolved.get((ecosystem, name.to_owned()), || {
+            let about = format!("{} `{}`", noun(ecosystem), public_name(name));
+            self.resolve(ecosystem, name).map(Arc::new).map_err(|error| error.context(about))
+        })
+    }
+
+    fn resolve(&self, ecosystem: Ecosystem, name: &str) -> Result<Source> {
+        // `pytorch-channel` and `pytorch-index` re-point one of the two built-ins of that name.
+        let traits = built_in(ecosystem).get(name);
+        let specific =
+            traits.and_then(|_| self.declared.get(&format!("{name}-{}", noun(ecosystem))));
+        let declared = specific.or_else(|| self.declared.get(name));
+        let flat = declared.is_some_and(|declared| declared.flat);
+        let mut url = self.address(ecosystem, name, declared)?;
+        let mut credentials = match ecosystem {
+            Ecosystem::Conda => Credentials::take_from_channel(&mut url),
+            Ecosystem::Pypi => Credentials::take_from(&mut url),
+        };
+        let setting = |suffix| variable(&variable_name(ecosystem, name, suffix));
+        credentials.username = setting("USERNAME").or(credentials.username);
+        credentials.password = setting("PASSWORD").or(credentials.password);
+        credentials.bearer = setting("TOKEN").map(|token| token.trim().to_owned());
+        url.set_fragment(None);
+        if flat {
+            url.set_query(credentials.query.take().as_deref());
+        } else {
+            url = child(&url, "");
+        }
+        self.http.authorize(&url, credentials);
+        let traits = traits.cloned().unwrap_or_default();
+        Ok(Source { name: public_name(name), url, flat, traits })
+    }
+
+    fn address(
+        &self,
+        ecosystem: Ecosystem,
+        name: &str,
+        declared: Option<&SourceConfig>,
+    ) -> Result<Url> {
+        if let Some(mirror) = variable(&variable_name(ecosystem, name, "URL")) {
+            return parse_address(&mirror, &self.root);
+        }
+        let mirrors = self.mirrors.get_or_init(Mirrors::load).as_ref().map_err(Error::clone)?;
+        if let Some(mirror) = mirrors.get(ecosystem, name) {
+            return parse_address(mirror, &mirrors.folder);
+        }
+        let built_in = built_in(ecosystem).get(name);
+        let given = declared.map(|declared| &declared.url);
+        if let Some(address) = given.or_else(|| built_in?.url.as_ref()) {
+            return parse_address(address, &self.root);
+        }
+        if name.contains("://") || name.starts_with(['.', '/', '~', '$']) {
+            return parse_address(name, &self.root);
+        }
+        match ecosystem {
+            Ecosystem::Conda => Ok(child(&self.channel_alias(mirrors)?, name)),
+            Ecosystem::Pypi if built_in.is_some() => {
+                Ok(Url::clone(&uv_distribution_types::PYPI_URL))
+            }
+            Ecosystem::Pypi if self.root.join(name).is_dir() => parse_address(name, &self.root),
+            Ecosystem::Pypi => {
+                let known = self.declared.keys().chain(super::config::built_in(ecosystem).keys());
+                Err(Error::input("it is neither a known index, a URL nor a folder")
+                    .suggest(name, known.map(String::as_str))
+                    .hint(format!("give its `url` under [sources.{name}] in the manifest")))
+            }
+        }
+    }
+
+    fn channel_alias(&self, mirrors: &Mirrors) -> Result<Url> {
+        match (variable("GPUENV_CHANNEL_ALIAS"), &mirrors.channel_alias) {
+            (Some(alias), _) => parse_address(&alias, &self.root),
+            (None, Some(alias)) => parse_address(alias, &mirrors.folder),
+            (None, None) => Ok(ChannelConfig::default_with_root_dir(PathBuf::new()).channel_alias),
+        }
+    }
+}
+
+/// `GPUENV_CHANNEL_CONDA_FORGE_URL`, for the channel `conda-forge` and the suffix `URL`.
+fn variable_name(ecosystem: Ecosystem, name: &str, suffix: &str) -> String {
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!("GPUENV_{}_{name}_{suffix}", noun(ecosystem)).to_ascii_uppercase()
+}
+
+/// A URL, or a folder that starts from `root`.
+pub fn parse_address(written: &str, root: &Path) -> Result<Url> {
+    let text = expand(written.trim())?;
+    let invalid = |cause: &dyn std::fmt::Display| {
+        Error::input(format!("`{}` is not a usable address: {cause}", public_name(written)))
+    };
+    if !text.contains("://") {
+        let home = || Some(std::env::home_dir()?.join(text.strip_prefix("~/")?));
+        let path = std::path::absolute(home().unwrap_or_else(|| root.join(&text)))?;
+        let path = path.canonicalize().unwrap_or(path);
+        return Url::from_file_path(path).map_err(|()| invalid(&"it is no path"));
+    }
+    let url = Url::parse(&text).map_err(|cause| {
+        invalid(&cause).hint("in a user or password, write `/`, `?` and `#` as %2F, %3F and %23")
+    })?;
+    match url.scheme() {
+        "http" | "https" => Ok(url),
+        "file" if url.to_file_path().is_ok() => Ok(url),
+        "file" => Err(invalid(&"a file URL starts with file:///")),
+        scheme => Err(invalid(&format_args!("gpuenv speaks https, http and file, not {scheme}"))),
+    }
+}
+
+/// Replaces each `${NAME}` with that environment variable.
+fn expand(text: &str) -> Result<String> {
+    let mut expanded = String::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once("${")
+        && let Some((name, after)) = after.split_once('}')
+    {
+        let value = variable(name).ok_or_else(|| {
+            Error::input(format!("its address uses the variable {name}, which is not set"))
+        })?;
+        expanded.push_str(before);
+        let is_in_user = expanded.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'))
+            && after.split('/').next().is_some_and(|authority| authority.contains('@'));
+        if is_in_user {
+            expanded.push_str(&value.replace('/', "%2F").replace('?', "%3F").replace('#', "%23"));
+        } else {
+            expanded.push_str(&value);
+        }
+        rest = after;
+    }
+    Ok(expanded + rest)
+}
