@@ -30,8 +30,8 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
     let text = match bytes {
         [0xFF, 0xFE, 0, 0, ..] => utf32(bytes, u32::from_le_bytes)?,
         [0, 0, 0xFE, 0xFF, ..] => utf32(bytes, u32::from_be_bytes)?,
-        [0xFF, 0xFE, ..] | [1.., 0, 1.., 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1.., 0, 1.., ..] => utf16(bytes, u16::from_be_bytes)?,
+        [0xFF, 0xFE, ..] | [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
+        [0xFE, 0xFF, ..] | [0, 1..=255, 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes)?,
         _ => match std::str::from_utf8(bytes) {
             Ok(text) => text.to_owned(),
             Err(_) => bytes.iter().map(|&byte| char::from(byte)).collect(),
