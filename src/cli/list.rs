@@ -1,9 +1,57 @@
-use super::{Context, Status};
+use indicatif::BinaryBytes;
+use serde_json::json;
+
+use super::{Context, Format, Status, output};
 use crate::diagnostic::Result;
+use crate::lockfile::LockedTarget;
+use crate::model::Package;
+use crate::ops::lock::staleness;
+use crate::ops::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub fn run(_args: Args, _context: &Context) -> Result<Status> {
-    todo!()
+pub fn run(_: Args, context: &Context) -> Result<Status> {
+    let project = Project::open(&context.options)?;
+    let locked = locked_target(&project)?;
+    if context.format == Format::Json {
+        let packages: Vec<_> = locked.packages.iter().map(as_json).collect();
+        output::json(&json!({"target": locked.target.name, "packages": packages}))?;
+        return Ok(Status::Fine);
+    }
+    let heading = ["Name", "Version", "Build", "Ecosystem", "Source", "Size"].map(str::to_owned);
+    let row = |package: &Package| {
+        let size = package.size.map(|size| BinaryBytes(size).to_string()).unwrap_or_default();
+        let Package { name, version, build, ecosystem, source, .. } = package.clone();
+        [name, version, build, ecosystem.to_string(), source, size]
+    };
+    output::table(
+        &std::iter::once(heading).chain(locked.packages.iter().map(row)).collect::<Vec<_>>(),
+    )?;
+    Ok(Status::Fine)
+}
+
+/// The lock entry that a read-only command shows, with a warning if it is stale.
+pub fn locked_target(project: &Project) -> Result<&LockedTarget> {
+    let target = project.one_target()?;
+    let locked = project.require_locked(&target)?;
+    if let Some(reason) = staleness(project, &target).first() {
+        project.session.progress.warn(format!("the lock is stale ({reason}); run `gpuenv lock`"));
+    }
+    Ok(locked)
+}
+
+pub fn as_json(package: &Package) -> serde_json::Value {
+    json!({
+        "name": package.name,
+        "project": package.project,
+        "version": package.version,
+        "build": package.build,
+        "ecosystem": package.ecosystem,
+        "source": package.source,
+        "filename": package.filename,
+        "sha256": package.sha256,
+        "size": package.size,
+        "groups": package.groups,
+    })
 }

@@ -1,19 +1,100 @@
-use super::{Context, Status};
+use serde_json::json;
+
+use super::{Context, Format, Status, findings, list, output};
 use crate::diagnostic::Result;
+use crate::lockfile::Change;
+use crate::ops::lock::{self, LockReport, Update};
+use crate::ops::project::Project;
 
 #[derive(clap::Args)]
-pub struct LockArgs {}
-
-pub fn lock(_args: LockArgs, _context: &Context) -> Result<Status> {
-    todo!()
+pub struct LockArgs {
+    /// Show what would change, and leave the lock alone
+    #[arg(long)]
+    dry_run: bool,
 }
 
 #[derive(clap::Args)]
-pub struct UpdateArgs {}
+pub struct UpdateArgs {
+    /// The packages to move; all when none is named
+    #[arg(value_name = "PKG")]
+    packages: Vec<String>,
+    #[command(flatten)]
+    lock: LockArgs,
+}
 
-pub fn update(_args: UpdateArgs, _context: &Context) -> Result<Status> {
-    todo!()
+pub fn lock(args: LockArgs, context: &Context) -> Result<Status> {
+    solve(&Update::Nothing, &args, context)
+}
+
+pub fn update(args: UpdateArgs, context: &Context) -> Result<Status> {
+    let update =
+        if args.packages.is_empty() { Update::Everything } else { Update::Packages(args.packages) };
+    solve(&update, &args.lock, context)
+}
+
+fn solve(update: &Update, args: &LockArgs, context: &Context) -> Result<Status> {
+    let mut project = Project::open(&context.options)?;
+    if matches!(update, Update::Everything) {
+        project.detect_implied_target_again();
+    }
+    let targets = project.covered_targets();
+    let report = lock::resolve(&mut project, &targets, update)?;
+    if !args.dry_run {
+        lock::save(&project)?;
+    }
+    describe(&report, context);
+    match (project.lock_changed, args.dry_run) {
+        (false, _) => context.options.progress.status("gpuenv.lock is up to date"),
+        (true, true) => context.options.progress.status("Dry run: gpuenv.lock was not written"),
+        (true, false) => {}
+    }
+    if context.format == Format::Json {
+        output::json(&as_json(&report))?;
+    }
+    Ok(Status::Fine)
 }
 
 /// Tells the person what a solve changed, on stderr.
-pub fn describe(_report: &crate::ops::lock::LockReport, _context: &Context) {}
+pub fn describe(report: &LockReport, context: &Context) {
+    let progress = &context.options.progress;
+    for solved in &report.targets {
+        let target = &solved.target;
+        progress.status(format!(
+            "Locked {} for {} ({target})",
+            output::count(solved.packages, "package"),
+            target.name
+        ));
+        // A first lock is all additions, which `gpuenv list` shows better.
+        let is_first = solved.changes.len() == solved.packages
+            && solved.changes.iter().all(|change| matches!(change, Change::Added(_)));
+        for change in &solved.changes {
+            if is_first {
+                progress.detail(format!("  {change}"))
+            } else {
+                progress.status(format!("  {change}"))
+            }
+        }
+        solved.notes.iter().for_each(|note| progress.status(format!("note: {note}")));
+        findings::mention(&solved.findings, context);
+    }
+}
+
+fn as_json(report: &LockReport) -> serde_json::Value {
+    let change = |change: &Change| {
+        let (kind, old, new) = match change {
+            Change::Added(new) => ("added", None, Some(new)),
+            Change::Removed(old) => ("removed", Some(old), None),
+            Change::Replaced { old, new } => ("replaced", Some(old), Some(new)),
+        };
+        json!({"change": kind, "old": old.map(|p| list::as_json(p)), "new": new.map(|p| list::as_json(p))})
+    };
+    let targets = report.targets.iter().map(|solved| {
+        json!({
+            "target": solved.target.name,
+            "changes": solved.changes.iter().map(change).collect::<Vec<_>>(),
+            "notes": solved.notes,
+            "findings": solved.findings,
+        })
+    });
+    json!({"targets": targets.collect::<Vec<_>>()})
+}

@@ -1,9 +1,41 @@
-use super::{Context, Status};
+use super::{Context, Format, Status, list, output};
 use crate::diagnostic::Result;
+use crate::ops::project::Project;
+use crate::ops::why::{self, Why};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A conda or PyPI name
+    #[arg(value_name = "PKG")]
+    package: String,
+}
 
-pub fn run(_args: Args, _context: &Context) -> Result<Status> {
-    todo!()
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let project = Project::open(&context.options)?;
+    let locked = list::locked_target(&project)?;
+    let answers = why::explain(&project, locked, &args.package)?;
+    if context.format == Format::Json {
+        let as_json = |why: &Why<'_>| {
+            serde_json::json!({
+                "package": list::as_json(why.package),
+                "needed_by": why.needed_by,
+                "source": why.source,
+                "newer": why.newer,
+                "notes": why.notes,
+            })
+        };
+        let answers: Vec<_> = answers.iter().map(as_json).collect();
+        output::json(&serde_json::json!({"target": locked.target.name, "packages": answers}))?;
+    } else {
+        output::text(answers.iter().map(as_text).collect::<Vec<_>>().join("\n"))?;
+    }
+    Ok(Status::Fine)
+}
+
+fn as_text(why: &Why<'_>) -> String {
+    let mut text = format!("{} from {}\n\nNeeded by:\n", why.package, why.package.source);
+    why.needed_by.iter().for_each(|line| text += &format!("  {line}\n"));
+    text += &format!("\nSource: {}\nVersion: {}\n", why.source, why.newer);
+    why.notes.iter().for_each(|note| text += &format!("Note: {note}\n"));
+    text
 }

@@ -1,5 +1,6 @@
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
+use super::LockedTarget;
 use crate::mapping;
 use crate::model::{Ecosystem, Package, ProjectName, Requirement, conda_spec_name};
 
@@ -74,16 +75,26 @@ impl<'a> Graph<'a> {
         }
         edges
     }
+}
 
-    /// `roots` and all that they need.
-    pub fn reachable(&self, roots: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
-        let mut pending: Vec<_> = roots.into_iter().collect();
-        let mut reached = BTreeSet::new();
-        while let Some(index) = pending.pop() {
-            if reached.insert(index) {
-                pending.extend(self.edges(index).iter().map(|edge| edge.to));
-            }
+impl LockedTarget {
+    /// Dependencies that no locked package meets, as a bad merge leaves them.
+    pub fn gaps(&self) -> Vec<String> {
+        let graph = Graph::new(&self.packages);
+        let mut gaps = Vec::new();
+        for package in &self.packages {
+            let conda = package
+                .depends
+                .iter()
+                .filter(|spec| !spec.starts_with("__") && graph.conda_provider(spec).is_none());
+            let python =
+                package.requires.iter().filter(|line| graph.project_provider(line).is_none());
+            gaps.extend(
+                conda
+                    .chain(python)
+                    .map(|spec| format!("{package} needs `{spec}`, which is not locked")),
+            );
         }
-        reached
+        gaps
     }
 }

@@ -1,9 +1,12 @@
 //! `gpuenv lock` and `gpuenv update`.
 
 use super::project::Project;
-use crate::diagnostic::{Finding, Result};
-use crate::lockfile::{Change, LockedTarget};
-use crate::model::Target;
+use crate::build;
+use crate::diagnostic::{Error, Finding, Result};
+use crate::lockfile::{self, Change, Inputs, Lock, LockedTarget};
+use crate::model::{Package, Target, Verdict};
+use crate::progress::Amount;
+use crate::solve::{self, Problem};
 
 /// Which locked versions a solve may let go of without need.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +15,16 @@ pub enum Update {
     Nothing,
     Packages(Vec<String>),
     Everything,
+}
+
+impl Update {
+    fn releases(&self, package: &Package) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Packages(names) => names.iter().any(|name| package.answers_to(name)),
+            Self::Everything => true,
+        }
+    }
 }
 
 pub struct LockReport {
@@ -30,28 +43,229 @@ pub struct TargetReport {
 
 /// Why a target's lock entry does not stand for the manifest; empty if it does. Makes no request.
 pub fn staleness(project: &Project, target: &Target) -> Vec<String> {
-    match project.locked(&target.name) {
-        Some(locked) => locked.differences(target, &project.request(target)),
-        None => vec!["it is not locked".to_owned()],
-    }
+    let Some(locked) = project.locked(&target.name) else {
+        return vec!["it is not locked".to_owned()];
+    };
+    let mut reasons = locked.differences(target, &project.request(target));
+    reasons.extend(
+        locked.packages.iter().filter_map(|package| build::local_change(&project.root, package)),
+    );
+    reasons.extend(locked.gaps());
+    reasons
 }
 
 /// Solves those of `targets` that are stale or have an error finding, and sets `project.lock`.
 /// Writes nothing: see [`save`].
-pub fn resolve(
-    _project: &mut Project,
-    _targets: &[Target],
-    _update: &Update,
-) -> Result<LockReport> {
-    Ok(LockReport { targets: Vec::new() })
+pub fn resolve(project: &mut Project, targets: &[Target], update: &Update) -> Result<LockReport> {
+    if let Update::Packages(names) = update {
+        require_known(project, targets, names)?;
+    }
+    let mut solved = Vec::new();
+    for target in targets {
+        let wanted = match (project.locked(&target.name), update) {
+            (None, _) | (_, Update::Everything) => true,
+            (Some(locked), _) => {
+                locked.packages.iter().any(|package| update.releases(package))
+                    || !staleness(project, target).is_empty()
+                    || objections(project, locked).is_some()
+                    || has_unjudged_build(project, locked)
+            }
+        };
+        if wanted {
+            solved.push(solve_target(project, target, update)?);
+        }
+    }
+    let lock = project.lock.get_or_insert_with(Lock::default);
+    let known = lock.targets.len();
+    lock.targets.retain(|name, _| project.targets.iter().any(|target| target.name == *name));
+    project.lock_changed |= lock.targets.len() < known;
+    let mut report = LockReport { targets: Vec::new() };
+    for (locked, target_report) in solved {
+        project.lock_changed |= lock.targets.get(&locked.target.name) != Some(&locked);
+        lock.targets.insert(locked.target.name.clone(), locked);
+        report.targets.push(target_report);
+    }
+    Ok(report)
 }
 
-/// Writes `project.lock` if the file differs.
-pub fn save(_project: &Project) -> Result<()> {
-    Ok(())
+/// Writes `project.lock` if [`resolve`] changed it.
+pub fn save(project: &Project) -> Result<()> {
+    match &project.lock {
+        Some(lock) if project.lock_changed => lock.write(&project.lock_path()),
+        _ => Ok(()),
+    }
 }
 
 /// A target's lock entry, or a refusal if it is stale or has an error finding (`--locked`).
 pub fn require_current<'a>(project: &'a Project, target: &Target) -> Result<&'a LockedTarget> {
-    project.require_locked(target)
+    let locked = project.require_locked(target)?;
+    let reasons = staleness(project, target);
+    if !reasons.is_empty() {
+        let reasons = reasons.join("\n  - ");
+        return Err(Error::refused(format!(
+            "the lock is stale for target `{}` [lock-stale]:\n  - {reasons}",
+            target.name
+        ))
+        .hint("run `gpuenv lock`, and commit gpuenv.lock"));
+    }
+    let mut judged = locked.clone();
+    judge_content(project, &mut judged)?;
+    match objections(project, &judged) {
+        Some(error) => Err(error.hint("run `gpuenv lock` to look for builds that work")),
+        None => Ok(locked),
+    }
+}
+
+/// Whether an advisory that is newer than the lock has yet to look into one of its builds.
+fn has_unjudged_build(project: &Project, locked: &LockedTarget) -> bool {
+    let rules = project.rules(&locked.target);
+    !project.session.http.is_offline()
+        && locked
+            .packages
+            .iter()
+            .any(|package| !package.needs_build() && !rules.undecided(package).is_empty())
+}
+
+fn judge_content(project: &Project, locked: &mut LockedTarget) -> Result<()> {
+    if has_unjudged_build(project, locked) {
+        let rules = project.rules(&locked.target);
+        for package in &mut locked.packages {
+            solve::record_verdicts(&project.session, &rules, package)?;
+        }
+    }
+    Ok(())
+}
+
+fn findings(project: &Project, locked: &LockedTarget) -> Vec<Finding> {
+    let mut findings =
+        project.policy.waive(project.rules(&locked.target).findings(&locked.packages));
+    // One target cannot tell that a waiver is of no use to the others.
+    findings.retain(|finding| finding.code != crate::diagnostic::Code::StaleWaiver);
+    findings
+}
+
+/// The error findings of a lock entry, as a refusal.
+fn objections(project: &Project, locked: &LockedTarget) -> Option<Error> {
+    let errors: Vec<_> = findings(project, locked).into_iter().filter(Finding::is_error).collect();
+    let describe = |finding: &Finding| {
+        format!(
+            "\n  - {} [{}]",
+            finding.message,
+            finding.advisory.as_deref().unwrap_or(finding.code.as_str())
+        )
+    };
+    let list: String = errors.iter().map(describe).collect();
+    let refusal = Error::refused(format!(
+        "the packages for target `{}` must not be installed:{list}",
+        locked.target.name
+    ));
+    (!errors.is_empty())
+        .then(|| errors.iter().fold(refusal, |error, finding| error.hint(&finding.fix)))
+}
+
+fn require_known(project: &Project, targets: &[Target], names: &[String]) -> Result<()> {
+    let locked: Vec<_> = targets
+        .iter()
+        .filter_map(|target| project.locked(&target.name))
+        .flat_map(|locked| &locked.packages)
+        .collect();
+    let is_asked = |name: &str| {
+        targets
+            .iter()
+            .any(|target| project.request(target).all_requirements().any(|r| r.name() == name))
+    };
+    match names
+        .iter()
+        .find(|name| !locked.iter().any(|package| package.answers_to(name)) && !is_asked(name))
+    {
+        Some(name) => Err(Error::input(format!("`{name}` is not in the lock"))
+            .suggest(name, locked.iter().map(|p| p.name.as_str()))),
+        None => Ok(()),
+    }
+}
+
+/// Runs `work` on the problem that a target poses, with `locked` as the builds to keep.
+pub fn with_problem<T>(
+    project: &Project,
+    target: &Target,
+    locked: &[Package],
+    spare_locked: bool,
+    work: impl FnOnce(Problem<'_>) -> Result<T>,
+) -> Result<T> {
+    let (session, request, rules) =
+        (&project.session, &project.request(target), &project.rules(target));
+    let sources = &build::Sources::new(session, target, request);
+    let _solving = session.progress.start(format!("Solving {}", target.name), Amount::Unknown);
+    work(Problem { session, target, request, rules, locked, spare_locked, sources })
+}
+
+fn solve_target(
+    project: &Project,
+    target: &Target,
+    update: &Update,
+) -> Result<(LockedTarget, TargetReport)> {
+    let before = project.locked(&target.name);
+    let old = before.map_or(&[][..], |locked| &locked.packages);
+    // Builds for another kind of machine would only mislead: a CPU build would stay on a GPU target.
+    let same_kind = before.is_some_and(|old| {
+        (old.target.platform, old.target.accelerator) == (target.platform, target.accelerator)
+    });
+    let kept: Vec<_> =
+        old.iter().filter(|package| same_kind && !update.releases(package)).cloned().collect();
+    let solution =
+        with_problem(project, target, &kept, matches!(update, Update::Nothing), solve::solve)?;
+    let locked = LockedTarget {
+        target: target.clone(),
+        inputs: Inputs::from(&project.request(target)),
+        packages: solution.packages,
+    };
+    if let Some(error) = objections(project, &locked) {
+        return Err(error);
+    }
+    let changes = lockfile::changes(old, &locked.packages);
+    let is_new = |package: &&Package| !old.contains(package);
+    let mut notes: Vec<_> = locked.packages.iter().filter(is_new).flat_map(build_notes).collect();
+    notes.extend(solution.notes);
+    let report = TargetReport {
+        target: target.clone(),
+        packages: locked.packages.len(),
+        changes,
+        notes,
+        findings: findings(project, &locked),
+    };
+    Ok((locked, report))
+}
+
+/// What is special about how a build was chosen.
+pub fn build_notes(package: &Package) -> Vec<String> {
+    let source = &package.source;
+    let mut notes: Vec<_> = package
+        .stands_in_for
+        .iter()
+        .map(|old| {
+            let original = Package {
+                name: old.name.clone(),
+                version: old.version.clone(),
+                build: old.build.clone(),
+                ecosystem: old.ecosystem,
+                ..Package::default()
+            };
+            format!(
+                "{package} from {source} stands in for {original} from {}, which {} rules out",
+                old.source, old.advisory
+            )
+        })
+        .collect();
+    let cleared = package.verdicts.iter().filter(|(advisory, verdict)| {
+        **verdict == Verdict::Unaffected
+            && package.stands_in_for.iter().all(|old| old.advisory != **advisory)
+    });
+    notes.extend(cleared.map(|(advisory, _)| {
+        format!("{package} from {source} is a build that {advisory} does not affect")
+    }));
+    notes.extend(package.yanked.iter().map(|reason| match reason.as_str() {
+        "" => format!("{package} was yanked from {source}"),
+        reason => format!("{package} was yanked from {source}: {reason}"),
+    }));
+    notes
 }

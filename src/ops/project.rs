@@ -41,6 +41,8 @@ pub struct Project {
     pub root: PathBuf,
     pub manifest: Manifest,
     pub lock: Option<Lock>,
+    /// Whether `lock` differs from the file.
+    pub lock_changed: bool,
     pub policy: Arc<Policy>,
     pub session: Session,
     /// The manifest's targets, or else the one implied `default`.
@@ -70,6 +72,7 @@ impl Project {
                 options.offline,
                 options.progress.clone(),
             )?,
+            lock_changed: false,
             manifest,
             policy,
             target_is_implied: targets.is_empty(),
@@ -105,6 +108,13 @@ impl Project {
                 locked.clone()
             }
             _ => host.clone(),
+        }
+    }
+
+    /// Takes this machine's present GPU and driver in place of the locked ones, if it has a GPU.
+    pub fn detect_implied_target_again(&mut self) {
+        if self.target_is_implied && self.host().accelerator != Accelerator::Cpu {
+            self.targets = vec![self.host().clone()];
         }
     }
 

@@ -1,0 +1,251 @@
+//! What the sources offer one target and one Python. The solver and its prefetchers share it.
+
+use std::cmp::Reverse;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use uv_distribution_filename::WheelFilename;
+use uv_platform_tags::{TagCompatibility, TagPriority};
+use uv_pypi_types::LenientVersionSpecifiers;
+
+use super::Problem;
+use super::python::Python;
+use crate::diagnostic::Result;
+use crate::index::{IndexFile, ProjectPage, Registry};
+use crate::model::{
+    Ecosystem, Origin, Package, Pep508, Platform, ProjectName, Requirement, Version,
+    VersionSpecifiers, parse_pep508,
+};
+
+/// Sdists to use although their release has wheels, because none of the wheels fits.
+pub type ForcedSdists = FxHashSet<(ProjectName, Version)>;
+
+pub struct Catalog {
+    pub registry: Arc<Registry>,
+    pub platform: Platform,
+    pub channels: Vec<String>,
+    pub indexes: Vec<String>,
+    pub prefer: Ecosystem,
+    /// Absent when no channel has a Python and nothing asks for one.
+    pub python: Option<Python>,
+    backends: Vec<String>,
+    channel_pins: FxHashMap<String, String>,
+    origins: FxHashMap<ProjectName, Origin>,
+    locked_files: FxHashSet<String>,
+    forced_sdists: ForcedSdists,
+    offers: Mutex<FxHashMap<ProjectName, Arc<OfferSlot>>>,
+    requirements: Mutex<FxHashMap<String, Result<Arc<Pep508>, String>>>,
+    python_fits: Mutex<FxHashMap<String, bool>>,
+}
+
+type OfferSlot = OnceLock<Result<Option<Arc<Offer>>>>;
+
+/// The usable files of a project's page, best first, one for each build.
+pub struct Offer {
+    pub page: Arc<ProjectPage>,
+    usable: Vec<usize>,
+}
+
+impl Offer {
+    pub fn files(&self) -> impl Iterator<Item = &IndexFile> {
+        self.usable.iter().map(|&index| &self.page.files[index])
+    }
+}
+
+/// Nothing guarded here can be left half-changed by a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Catalog {
+    pub fn new(problem: Problem<'_>, python: Option<Python>, forced_sdists: ForcedSdists) -> Self {
+        let (mut channel_pins, mut origins) = (FxHashMap::default(), FxHashMap::default());
+        let applies = |marker: uv_pep508::MarkerTree| {
+            python.as_ref().is_none_or(|p| marker.evaluate(&p.markers, &[]))
+        };
+        for requirement in problem.request.all_requirements() {
+            match requirement {
+                Requirement::Conda(conda) => {
+                    channel_pins
+                        .extend(conda.channel.clone().map(|channel| (conda.name.clone(), channel)));
+                }
+                Requirement::Python(wanted)
+                    if wanted.origin != Origin::Any && applies(wanted.marker) =>
+                {
+                    origins.insert(wanted.name.clone(), wanted.origin.clone());
+                }
+                Requirement::Python(_) => {}
+            }
+        }
+        for replacement in problem
+            .request
+            .overrides
+            .iter()
+            .filter(|o| o.origin != Origin::Any && applies(o.marker))
+        {
+            origins.insert(replacement.name.clone(), replacement.origin.clone());
+        }
+        Self {
+            registry: problem.session.registry.clone(),
+            platform: problem.target.platform,
+            channels: problem.request.channels.clone(),
+            indexes: problem.request.indexes.clone(),
+            prefer: problem.request.prefer,
+            python,
+            backends: problem.rules.index_backends(),
+            channel_pins,
+            origins,
+            locked_files: problem.locked.iter().map(|package| package.filename.clone()).collect(),
+            forced_sdists,
+            offers: Mutex::default(),
+            requirements: Mutex::default(),
+            python_fits: Mutex::default(),
+        }
+    }
+
+    pub fn origin(&self, project: &ProjectName) -> &Origin {
+        self.origins.get(project).unwrap_or(&Origin::Any)
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = (&ProjectName, &Origin)> {
+        self.origins.iter()
+    }
+
+    /// A name's builds in the first channel that has any: priority is strict.
+    pub fn records(&self, name: &str) -> Result<Arc<[Package]>> {
+        let channels = self.channel_pins.get(name).map_or(&self.channels[..], std::slice::from_ref);
+        for channel in channels {
+            let records = self.registry.conda_records(channel, self.platform, name)?;
+            if !records.is_empty() {
+                return Ok(records);
+            }
+        }
+        Ok(Arc::new([]))
+    }
+
+    /// Whether a conda build can live with this Python.
+    pub fn fits(&self, record: &Package) -> bool {
+        let Some(python) = &self.python else { return true };
+        if record.name == "python" {
+            return python.offers(record);
+        }
+        record.depends.iter().filter(|spec| spec.starts_with("python")).all(|spec| {
+            let mut known = lock(&self.python_fits);
+            known
+                .get(spec)
+                .copied()
+                .unwrap_or_else(|| *known.entry(spec.clone()).or_insert(python.meets(spec)))
+        })
+    }
+
+    pub fn page(&self, project: &ProjectName) -> Result<Option<Arc<ProjectPage>>> {
+        let indexes = match self.origin(project) {
+            Origin::Pypi { index: Some(index) } => std::slice::from_ref(index),
+            Origin::Direct(_) => return Ok(None),
+            _ => &self.indexes[..],
+        };
+        self.registry.project_page(indexes, &self.backends, project)
+    }
+
+    pub fn offer(&self, project: &ProjectName) -> Result<Option<Arc<Offer>>> {
+        let slot = lock(&self.offers).entry(project.clone()).or_default().clone();
+        let load = || {
+            let (Some(page), Some(python)) = (self.page(project)?, &self.python) else {
+                return Ok(None);
+            };
+            let usable = self.usable_files(project, &page.files, python);
+            Ok(Some(Arc::new(Offer { page, usable })))
+        };
+        slot.get_or_init(load).clone()
+    }
+
+    fn usable_files(
+        &self,
+        project: &ProjectName,
+        files: &[IndexFile],
+        python: &Python,
+    ) -> Vec<usize> {
+        let newest_wheel =
+            files.iter().filter(|file| is_wheel(file)).map(|file| &file.version).max();
+        let (mut by_tags, mut by_python) = (FxHashMap::default(), FxHashMap::default());
+        let mut usable = Vec::new();
+        for (index, file) in files.iter().enumerate() {
+            let (build, priority) = match split_wheel_name(&file.filename) {
+                Some((build, tags)) => {
+                    match *by_tags.entry(tags).or_insert_with(|| tag_priority(file, python)) {
+                        Some(priority) => (build, Some(priority)),
+                        None => continue,
+                    }
+                }
+                // Old sdists would let the solver trade a conflict for a failing build.
+                None if Some(&file.version) > newest_wheel
+                    || self.locked_files.contains(&file.filename)
+                    || self.forced_sdists.contains(&(project.clone(), file.version.clone())) =>
+                {
+                    ("", None)
+                }
+                None => continue,
+            };
+            let runs = file.requires_python.as_deref().is_none_or(|text| {
+                *by_python.entry(text).or_insert_with(|| {
+                    python_bounds(text)
+                        .is_none_or(|bounds| python.versions.iter().any(|v| bounds.contains(v)))
+                })
+            });
+            if runs {
+                let backend = self.backends.iter().position(|backend| *backend == file.subdir);
+                let build = (
+                    Reverse(file.version.clone().without_local()),
+                    backend,
+                    Reverse(&file.version),
+                    Reverse(build_order(build)),
+                );
+                let preference =
+                    (self.locked_files.contains(&file.filename), file.yanked.is_none(), priority);
+                usable.push((build, Reverse(preference), &file.filename, index));
+            }
+        }
+        usable.sort_unstable();
+        usable.dedup_by(|later, first| later.0 == first.0);
+        usable.into_iter().map(|(.., index)| index).collect()
+    }
+
+    /// Most lines recur in many releases, so each is parsed once.
+    pub fn requirement(&self, line: &str) -> Result<Arc<Pep508>, String> {
+        if let Some(parsed) = lock(&self.requirements).get(line) {
+            return parsed.clone();
+        }
+        let parsed = parse_pep508(line).map(Arc::new);
+        lock(&self.requirements).insert(line.to_owned(), parsed.clone());
+        parsed
+    }
+}
+
+pub fn is_wheel(file: &IndexFile) -> bool {
+    file.filename.ends_with(".whl")
+}
+
+/// A wheel's build tag, possibly empty, and its compatibility tags.
+pub fn split_wheel_name(filename: &str) -> Option<(&str, &str)> {
+    let stem = filename.strip_suffix(".whl")?;
+    let (cut, _) = stem.rmatch_indices('-').nth(2)?;
+    Some((stem[..cut].splitn(3, '-').nth(2).unwrap_or_default(), &stem[cut + 1..]))
+}
+
+fn tag_priority(file: &IndexFile, python: &Python) -> Option<TagPriority> {
+    match file.filename.parse::<WheelFilename>().ok()?.compatibility(&python.tags) {
+        TagCompatibility::Compatible(priority) => Some(priority),
+        TagCompatibility::Incompatible(_) => None,
+    }
+}
+
+/// Build tags sort by their leading number, and above no tag.
+fn build_order(tag: &str) -> (Option<u64>, &str) {
+    let (number, rest) = tag.split_at(tag.find(|c: char| !c.is_ascii_digit()).unwrap_or(tag.len()));
+    (number.parse().ok(), rest)
+}
+
+/// A `Requires-Python` that cannot be repaired counts as absent, as it does for pip.
+pub fn python_bounds(text: &str) -> Option<VersionSpecifiers> {
+    text.parse::<LenientVersionSpecifiers>().ok().map(Into::into)
+}

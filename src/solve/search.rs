@@ -1,0 +1,321 @@
+//! Finds the solution in which the direct dependencies are newest, by solving repeatedly.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use resolvo::conflict::ConflictGraph;
+use resolvo::{NameId, SolvableId, Solver, UnsolvableOrCancelled, VersionSetId};
+
+use super::Problem;
+use super::candidate::Name;
+use super::catalog::Catalog;
+use super::provider::Provider;
+use crate::diagnostic::{Error, Result};
+use crate::model::Requirement;
+
+pub struct Search<'a> {
+    solver: Solver<Provider<'a>>,
+    pub roots: Vec<Root<'a>>,
+    /// The manifest's constraints.
+    pub constraints: Vec<VersionSetId>,
+}
+
+/// One of the manifest's requirements.
+#[derive(Clone)]
+pub struct Root<'a> {
+    /// Absent for the Python that wheels imply.
+    pub requirement: Option<&'a Requirement>,
+    pub group: Option<&'a str>,
+    /// The package's own set, then one for each extra.
+    pub sets: Vec<VersionSetId>,
+}
+
+/// A direct dependency, with the candidates that the manifest allows it, best first.
+pub struct Goal {
+    pub name: NameId,
+    pub options: Vec<SolvableId>,
+}
+
+/// A solution.
+#[derive(Clone)]
+pub struct Picked {
+    pub by_name: BTreeMap<NameId, SolvableId>,
+    /// The limits under which it is the best one.
+    pub limits: Vec<VersionSetId>,
+}
+
+pub type Outcome = Result<Picked, Box<ConflictGraph>>;
+
+impl<'a> Search<'a> {
+    pub fn new(problem: Problem<'a>, catalog: Catalog) -> Result<Self> {
+        let mut provider = Provider::new(problem, catalog);
+        provider.read_direct_sources()?;
+        let request = problem.request;
+        let main = request.requirements.iter().map(|requirement| (None, requirement));
+        let grouped = request
+            .groups
+            .iter()
+            .flat_map(|(name, group)| group.iter().map(move |r| (Some(name.as_str()), r)));
+        let mut roots = Vec::new();
+        for (group, requirement) in main.chain(grouped) {
+            let sets = match requirement {
+                Requirement::Conda(conda) => {
+                    let spec = format!("{} {}", conda.name, conda.spec);
+                    vec![provider.exact_conda_set(&spec, conda.to_string()).map_err(Error::input)?]
+                }
+                Requirement::Python(python) if !provider.applies(python) => continue,
+                Requirement::Python(python) => {
+                    provider.python_sets(&python.name, &python.specifiers, &python.extras)
+                }
+            };
+            roots.push(Root { requirement: Some(requirement), group, sets });
+        }
+        // The order of the manifest's lines must not change the lock.
+        roots.sort_by_cached_key(|root| (root.requirement.map(ToString::to_string), root.group));
+        if request
+            .all_requirements()
+            .any(|requirement| matches!(requirement, Requirement::Python(_)))
+        {
+            let python =
+                provider.exact_conda_set("python", "python".to_owned()).map_err(Error::input)?;
+            roots.push(Root { requirement: None, group: None, sets: vec![python] });
+        }
+        let constraints = request.constraints.iter().filter(|limit| provider.applies(limit));
+        let constraints = constraints
+            .flat_map(|limit| {
+                provider.project_limits(
+                    &limit.name,
+                    &limit.specifiers,
+                    &format!("[constraints] has {limit}"),
+                )
+            })
+            .collect();
+        Ok(Self { solver: Solver::new(provider), roots, constraints })
+    }
+
+    pub fn provider(&self) -> &Provider<'a> {
+        self.solver.provider()
+    }
+
+    pub fn prefetch(&self) {
+        self.roots
+            .iter()
+            .filter_map(|root| root.requirement)
+            .for_each(|r| self.provider().prefetcher.direct(r));
+    }
+
+    pub fn goals(&self) -> Result<Vec<Goal>> {
+        let provider = self.provider();
+        let mut goals: Vec<Goal> = Vec::new();
+        for set in self.roots.iter().filter_map(|root| root.sets.first().copied()) {
+            let name = provider.set(set).name;
+            match goals.iter_mut().find(|goal| goal.name == name) {
+                Some(goal) => goal.options = provider.filter(&goal.options, set, false),
+                None => goals.push(Goal { name, options: provider.members(set)? }),
+            }
+        }
+        for &set in &self.constraints {
+            for goal in goals.iter_mut().filter(|goal| goal.name == provider.set(set).name) {
+                goal.options = provider.filter(&goal.options, set, false);
+            }
+        }
+        Ok(goals)
+    }
+
+    /// Any solution within `limits` that uses no pre-release or yanked file unasked.
+    pub fn solve(&mut self, limits: &[VersionSetId]) -> Result<Outcome> {
+        let mut bans = Vec::new();
+        loop {
+            let requirements =
+                self.roots.iter().flat_map(|root| &root.sets).map(|&set| set.into()).collect();
+            let constraints = [&self.constraints[..], limits, &bans].concat();
+            let result = self
+                .solver
+                .solve(resolvo::Problem::new().requirements(requirements).constraints(constraints));
+            self.provider().take_failure()?;
+            let chosen = match result {
+                Ok(chosen) => chosen,
+                Err(UnsolvableOrCancelled::Unsolvable(conflict)) => {
+                    return Ok(Err(Box::new(conflict.graph(&self.solver))));
+                }
+                Err(UnsolvableOrCancelled::Cancelled(_)) => {
+                    return Err(Error::io("the solve was cancelled"));
+                }
+            };
+            let by_name =
+                chosen.into_iter().map(|id| (self.provider().candidate(id).name, id)).collect();
+            let mut picked = Picked { by_name, limits: limits.to_vec() };
+            let needed = self.reachable(&picked, self.roots.iter())?;
+            picked.by_name.retain(|_, id| needed.contains(id));
+            match self.unasked_for(&picked)? {
+                Some(ban) => bans.push(ban),
+                None => return Ok(Ok(picked)),
+            }
+        }
+    }
+
+    /// The best solution within `limits`. Left alone, a solver would take an ancient release of one
+    /// direct dependency to keep another, so each is raised in turn, dependents first.
+    pub fn optimise(&mut self, limits: &[VersionSetId]) -> Result<Outcome> {
+        let mut goals = self.goals()?;
+        let mut tops = Vec::new();
+        for goal in &mut goals {
+            for &limit in
+                limits.iter().filter(|&&limit| self.provider().set(limit).name == goal.name)
+            {
+                goal.options = self.provider().filter(&goal.options, limit, false);
+            }
+            let Some(top) = self.first_viable(&goal.options)? else { return self.solve(limits) };
+            tops.push(top);
+        }
+        let ideal: Vec<_> =
+            goals.iter().zip(&tops).map(|(goal, &top)| self.at_least(goal, top)).collect();
+        if let Ok(picked) = self.solve(&[limits, &ideal].concat())? {
+            return Ok(Ok(picked));
+        }
+        let mut limits = limits.to_vec();
+        let mut best: Option<Picked> = None;
+        for index in self.dependents_first(&tops)? {
+            let (goal, top) = (&goals[index], tops[index]);
+            let tier = |search: &Self, id| search.provider().candidate(id).tier;
+            let chosen = |picked: &Picked| picked.by_name.get(&goal.name).copied().unwrap_or(top);
+            let mut current = match best.take() {
+                Some(picked) if tier(self, chosen(&picked)) <= tier(self, top) => picked,
+                earlier => match (self.solve(&[&limits[..], &[ideal[index]]].concat())?, earlier) {
+                    (Ok(picked), _) | (Err(_), Some(picked)) => picked,
+                    (Err(_), None) => match self.solve(&limits)? {
+                        Ok(picked) => picked,
+                        Err(conflict) => return Ok(Err(conflict)),
+                    },
+                },
+            };
+            while let Some(&better) =
+                goal.options.iter().rfind(|&&id| tier(self, id) < tier(self, chosen(&current)))
+                && tier(self, better) > tier(self, top)
+                && let Ok(picked) =
+                    self.solve(&[&limits[..], &[self.at_least(goal, better)]].concat())?
+            {
+                current = picked;
+            }
+            limits.push(self.at_least(goal, chosen(&current)));
+            best = Some(current);
+        }
+        match best {
+            Some(picked) => Ok(Ok(Picked { limits, ..picked })),
+            None => self.solve(&limits),
+        }
+    }
+
+    fn first_viable(&self, options: &[SolvableId]) -> Result<Option<SolvableId>> {
+        for &id in options {
+            if self.provider().rejection_of(&self.provider().candidate(id).kind)?.is_none() {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Limits a goal to candidates as good as `floor`.
+    fn at_least(&self, goal: &Goal, floor: SolvableId) -> VersionSetId {
+        let provider = self.provider();
+        let floor = provider.candidate(floor);
+        let good = goal
+            .options
+            .iter()
+            .copied()
+            .take_while(|&id| provider.candidate(id).tier <= floor.tier);
+        let version =
+            floor.kind.face().map(|build| build.version_text().to_owned()).unwrap_or_default();
+        provider.among(
+            goal.name,
+            good.collect(),
+            format!("{} stays at {version}", provider.name(goal.name)),
+        )
+    }
+
+    /// The goals' indexes, each before those that it depends on.
+    fn dependents_first(&self, tops: &[SolvableId]) -> Result<Vec<usize>> {
+        let provider = self.provider();
+        let label = |id: SolvableId| {
+            let candidate = provider.candidate(id);
+            candidate.kind.face().map(|build| {
+                build.project.as_ref().map_or_else(|| build.name.clone(), ToString::to_string)
+            })
+        };
+        let labels: BTreeSet<_> = tops.iter().filter_map(|&top| label(top)).collect();
+        let mut ranked = Vec::new();
+        for (index, &top) in tops.iter().enumerate() {
+            let (mut pending, mut seen) = (vec![top], BTreeSet::new());
+            let mut reached = BTreeSet::new();
+            while let Some(id) = pending.pop() {
+                if !seen.insert(provider.candidate(id).name) {
+                    continue;
+                }
+                reached.extend(label(id).filter(|label| labels.contains(label)));
+                for &requirement in provider.needs(id)?.iter().flat_map(|needs| &needs.requirements)
+                {
+                    if let Some(&set) = provider.sets_of(requirement).first() {
+                        pending.extend(provider.members(set)?.first());
+                    }
+                }
+            }
+            let name = provider.name(provider.candidate(top).name);
+            let is_python = name == Name::Conda("python".to_owned());
+            ranked.push((
+                is_python,
+                std::cmp::Reverse(reached.len()),
+                name.project().is_none(),
+                index,
+            ));
+        }
+        ranked.sort_unstable();
+        Ok(ranked.into_iter().map(|(.., index)| index).collect())
+    }
+
+    /// Every dependency within a solution, as (set, the candidate that meets it), from `roots` on.
+    pub fn edges<'r>(
+        &self,
+        picked: &Picked,
+        roots: impl Iterator<Item = &'r Root<'a>>,
+    ) -> Result<Vec<(VersionSetId, SolvableId)>>
+    where
+        'a: 'r,
+    {
+        let provider = self.provider();
+        let mut pending: Vec<_> =
+            roots.flat_map(|root| &root.sets).map(|&set| set.into()).collect();
+        let (mut edges, mut seen) = (Vec::new(), BTreeSet::new());
+        while let Some(requirement) = pending.pop() {
+            let Some((set, id)) = provider
+                .sets_of(requirement)
+                .into_iter()
+                .find_map(|set| Some((set, self.meeting(picked, set)?)))
+            else {
+                continue;
+            };
+            edges.push((set, id));
+            if seen.insert(id) {
+                pending.extend(provider.needs(id)?.iter().flat_map(|needs| &needs.requirements));
+            }
+        }
+        Ok(edges)
+    }
+
+    pub fn meeting(&self, picked: &Picked, set: VersionSetId) -> Option<SolvableId> {
+        picked
+            .by_name
+            .get(&self.provider().set(set).name)
+            .copied()
+            .filter(|&id| self.provider().holds(set, id))
+    }
+
+    pub fn reachable<'r>(
+        &self,
+        picked: &Picked,
+        roots: impl Iterator<Item = &'r Root<'a>>,
+    ) -> Result<BTreeSet<SolvableId>>
+    where
+        'a: 'r,
+    {
+        Ok(self.edges(picked, roots)?.into_iter().map(|(_, id)| id).collect())
+    }
+}
