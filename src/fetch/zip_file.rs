@@ -79,6 +79,12 @@ impl ZipFile {
         Ok(names.filter(|name| !name.ends_with('/')).map(String::from).collect())
     }
 
+    /// A member's size once unpacked.
+    pub fn size_of(&self, name: &str) -> Option<u64> {
+        let archive = self.archive.as_ref().ok()?;
+        Some(archive.by_index_data(archive.index_for_name(name)?).ok()?.size())
+    }
+
     /// Streams one member to `consume`.
     pub fn stream<T>(
         &mut self,

@@ -1,0 +1,80 @@
+//! The files of a wheel.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use rustc_hash::FxHashMap;
+
+use super::payload::{Member, installed_path};
+use super::{FILE_LIMIT, Hashes, damaged};
+use crate::diagnostic::Result;
+use crate::fetch::ZipFile;
+use crate::index::dist_info;
+use crate::model::{Ecosystem, Package, Sha256};
+use crate::session::Session;
+
+fn open(session: &Session, wheel: &Package) -> Result<(ZipFile, Vec<String>)> {
+    if wheel.needs_build() {
+        return Err(damaged(wheel, "it is a source package, and only builds can be compared"));
+    }
+    let zip = session.registry.open_zip(wheel)?;
+    let names = zip.names().map_err(|cause| damaged(wheel, cause))?;
+    Ok((zip, names))
+}
+
+/// The zip's directory says which files there are, and `RECORD` spares reading those it covers.
+pub fn members(session: &Session, wheel: &Package, hashes: Hashes) -> Result<Vec<Member>> {
+    let (mut zip, names) = open(session, wheel)?;
+    let folder = dist_info(&names, &wheel.filename).map_err(|cause| damaged(wheel, cause))?;
+    let record = match hashes {
+        Hashes::Listed => zip.read(&format!("{folder}/RECORD"), FILE_LIMIT)?.unwrap_or_default(),
+        Hashes::Computed => Vec::new(),
+    };
+    let listed = listed_hashes(&record);
+    let is_payload = |path: &String| !path.starts_with(&folder) && !path.ends_with(".pyc");
+    let member = |path: String| {
+        let size = zip.size_of(&path).unwrap_or_default();
+        let sha256 = match listed.get(&path) {
+            Some((sha256, listed_size)) if listed_size.is_none_or(|listed| listed == size) => {
+                *sha256
+            }
+            _ => zip
+                .stream(&path, |file| Sha256::of_reader(file))?
+                .map_err(|cause| damaged(wheel, cause))?,
+        };
+        Ok(Member { path, sha256: Some(sha256), size, has_placeholder: false })
+    };
+    names.into_iter().filter(is_payload).map(member).collect()
+}
+
+/// Each path's sha256 and size. Rows without a usable sha256 are left out.
+fn listed_hashes(record: &[u8]) -> FxHashMap<String, (Sha256, Option<u64>)> {
+    let rows = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(record);
+    let entry = |row: csv::StringRecord| {
+        let encoded = row.get(1)?.strip_prefix("sha256=")?.trim_end_matches('=');
+        let decoded = URL_SAFE_NO_PAD.decode(encoded).ok().and_then(|bytes| bytes.try_into().ok());
+        // Some build tools write hexadecimal.
+        let sha256 = decoded.map(Sha256).or_else(|| encoded.parse().ok())?;
+        Some((row.get(0)?.to_owned(), (sha256, row.get(2).and_then(|size| size.parse().ok()))))
+    };
+    rows.into_records().flatten().filter_map(entry).collect()
+}
+
+pub fn read_files(
+    session: &Session,
+    wheel: &Package,
+    paths: &[&str],
+) -> Result<BTreeMap<String, Vec<u8>>> {
+    let wanted: BTreeSet<_> = paths.iter().copied().collect();
+    let (mut zip, names) = open(session, wheel)?;
+    let mut files = BTreeMap::new();
+    for name in names {
+        let path = installed_path(Ecosystem::Pypi, &name);
+        if let Some(path) = path.filter(|path| wanted.contains(path.as_str())) {
+            files
+                .insert(path, zip.read(&name, FILE_LIMIT)?.map_err(|cause| damaged(wheel, cause))?);
+        }
+    }
+    Ok(files)
+}
