@@ -1,1 +1,210 @@
-//! `gpuenv run`.
+//! `gpuenv run` and `gpuenv shell-hook`: an environment that is current, and its activation.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::Digest;
+
+use super::lock::LockReport;
+use super::project::{Options, Project};
+use super::sync::{self, Groups, Selection, Settings, SyncReport};
+use crate::diagnostic::{Error, Result};
+use crate::install::{Activation, Environment, Prefix, Summary};
+use crate::model::{DirectSource, Package, Sha256, Target};
+use crate::{files, lockfile, manifest};
+
+/// What may be done about an environment that is missing or stale.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refresh {
+    LockAndSync,
+    SyncOnly,
+    Nothing,
+}
+
+/// What was done on the way, as soon as it was done.
+pub enum Step<'a> {
+    Locked(&'a LockReport),
+    Synced(&'a SyncReport),
+}
+
+pub fn prepare(
+    options: &Options,
+    settings: &Settings,
+    refresh: Refresh,
+    tell: impl Fn(Step<'_>),
+) -> Result<Activation> {
+    let root = options.project_root()?;
+    let shortcut_path = Shortcut::path(root, options, settings);
+    if let Some(shortcut) = Shortcut::read(&shortcut_path, root, settings) {
+        let prefix = Prefix::new(&shortcut.prefix)?;
+        prefix.settle(&options.progress)?;
+        if Summary::read(&prefix).as_ref() == Some(&shortcut.environment) {
+            return Activation::of(
+                prefix.root(),
+                &shortcut.name,
+                &shortcut.variables,
+                &options.progress,
+            );
+        }
+    }
+
+    let files_at_start = digest(root, &[]);
+    let mut project = Project::open(options)?;
+    let target = project.one_target()?;
+    let prefix = settings.prefix(&project, &target)?;
+    prefix.settle(&options.progress)?;
+    if refresh == Refresh::Nothing {
+        return activation(&project, &target, prefix.root(), &as_installed(&prefix, options)?);
+    }
+    let frozen = refresh == Refresh::SyncOnly;
+    let or_as_it_is = |error: Error| match Summary::read(&prefix) {
+        Some(_) => error.hint("--no-sync uses the environment as it is"),
+        None => error,
+    };
+    tell(Step::Locked(
+        &sync::make_lock_current(&mut project, &target, frozen, settings).map_err(or_as_it_is)?,
+    ));
+    let selection = Selection::new(&project, &target, settings)?;
+    let fingerprint = selection.goal(&project).fingerprint();
+    let current = || {
+        Summary::read(&prefix).filter(|summary| {
+            summary.fingerprint == fingerprint
+                && summary.groups == selection.groups
+                && prefix.is_at(&summary.prefix)
+        })
+    };
+    if current().is_none() {
+        tell(Step::Synced(&sync::install(&project, &target, settings).map_err(or_as_it_is)?));
+    }
+    // Files that changed while this ran are not the ones that it read.
+    if let Some(environment) = current().filter(|_| digest(root, &[]) == files_at_start) {
+        Shortcut::remember(&shortcut_path, &project, options, &selection, environment);
+    }
+    activation(&project, &target, prefix.root(), &selection.packages)
+}
+
+/// Conda's activation, with the variables that policy and the manifest add.
+pub fn activation(
+    project: &Project,
+    target: &Target,
+    prefix: &Path,
+    packages: &[Package],
+) -> Result<Activation> {
+    let variables = variables(project, target, packages);
+    Activation::of(prefix, &project.manifest.name, &variables, &project.session.progress)
+}
+
+fn variables(project: &Project, target: &Target, packages: &[Package]) -> Vec<(String, String)> {
+    let root = project.root.to_string_lossy().replace('$', "$$");
+    let mut variables = vec![("GPUENV_PROJECT_ROOT".to_owned(), root)];
+    variables.extend(project.rules(target).variables(packages));
+    variables.extend(project.manifest.variables.clone());
+    variables
+}
+
+fn as_installed(prefix: &Prefix, options: &Options) -> Result<Vec<Package>> {
+    let root = prefix.root();
+    let environment = Environment::open(root, &options.progress)?.ok_or_else(|| {
+        Error::refused(format!("there is no environment in {}", root.display()))
+            .hint("run `gpuenv sync`")
+    })?;
+    if let Some(summary) = Summary::read(prefix).filter(|summary| !prefix.is_at(&summary.prefix)) {
+        options.progress.warn(format_args!(
+            "the environment was moved from {}; `gpuenv sync` repairs its scripts",
+            summary.prefix
+        ));
+    }
+    Ok(environment.packages().iter().map(|installed| installed.package.clone()).collect())
+}
+
+/// The last answer of [`prepare`], which stands while nothing that it read has changed.
+#[derive(Serialize, Deserialize)]
+struct Shortcut {
+    inputs: Sha256,
+    policy_files: Vec<PathBuf>,
+    /// Set if this machine had a say in which target is meant.
+    machine: Option<String>,
+    /// Set if a waiver could expire.
+    day: Option<i64>,
+    prefix: PathBuf,
+    environment: Summary,
+    name: String,
+    variables: Vec<(String, String)>,
+}
+
+impl Shortcut {
+    fn path(root: &Path, options: &Options, settings: &Settings) -> PathBuf {
+        let prefix = settings.prefix.as_ref().map(|prefix| options.directory.join(prefix));
+        let choice = Sha256::of(format!("{:?} {prefix:?}", options.target));
+        root.join(format!(".gpuenv/.run-v1/{choice:.16}"))
+    }
+
+    fn read(path: &Path, root: &Path, settings: &Settings) -> Option<Self> {
+        let shortcut: Self = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+        let Groups::KeptAnd(groups) = &settings.groups else { return None };
+        let stands = groups.iter().all(|group| shortcut.environment.groups.contains(group))
+            && shortcut.machine.as_ref().is_none_or(|name| *name == machine())
+            && shortcut.day.is_none_or(|day| day == today())
+            && digest(root, &shortcut.policy_files) == Some(shortcut.inputs);
+        stands.then_some(shortcut)
+    }
+
+    fn remember(
+        path: &Path,
+        project: &Project,
+        options: &Options,
+        selection: &Selection,
+        environment: Summary,
+    ) {
+        let manifest = &project.manifest;
+        // A local project's own files can make the lock stale.
+        let is_local = |package: &Package| {
+            package
+                .direct
+                .as_ref()
+                .is_some_and(|pin| matches!(pin.source, DirectSource::Path { .. }))
+        };
+        let Some(inputs) = digest(&project.root, &manifest.policy_files) else { return };
+        if selection.locked.packages.iter().any(is_local) {
+            return;
+        }
+        let machine_decides =
+            project.target_is_implied || (options.target.is_none() && project.targets.len() > 1);
+        let shortcut = Self {
+            inputs,
+            policy_files: manifest.policy_files.clone(),
+            machine: machine_decides.then(machine),
+            day: manifest.waivers.iter().any(|waiver| waiver.until.is_some()).then(today),
+            prefix: selection.prefix.root().to_owned(),
+            environment,
+            name: manifest.name.clone(),
+            variables: variables(project, &selection.locked.target, &selection.packages),
+        };
+        if let Ok(bytes) = serde_json::to_vec(&shortcut) {
+            // In a read-only project each run takes the long way.
+            let _ = files::write_atomic(path, &bytes);
+            sync::ignore_in_git(&project.root);
+        }
+    }
+}
+
+/// Of the project's place and files, and of this program, which holds the built-in policies.
+fn digest(root: &Path, policy_files: &[PathBuf]) -> Option<Sha256> {
+    let program = std::fs::metadata(std::env::current_exe().ok()?).ok()?;
+    let mut hasher = sha2::Sha256::new();
+    let (version, built) = (env!("CARGO_PKG_VERSION"), program.modified().ok());
+    hasher.update(format!("{version} {} {built:?} {root:?}", program.len()));
+    let own_files = [manifest::FILE_NAME, lockfile::FILE_NAME].map(|name| root.join(name));
+    for path in own_files.iter().chain(policy_files) {
+        hasher.update(Sha256::of_reader(std::fs::File::open(path).ok()?).ok()?.0);
+    }
+    Some(hasher.into())
+}
+
+fn machine() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+fn today() -> i64 {
+    jiff::Timestamp::now().as_second() / (24 * 60 * 60)
+}

@@ -1,1 +1,330 @@
 //! `gpuenv sync`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::lock::{self, LockReport, Update};
+use super::project::Project;
+use crate::diagnostic::{Error, Finding, Result};
+use crate::install::{self, Goal, Outcome, Prefix, Repair, Scrutiny, Summary};
+use crate::lockfile::{Change, LockedTarget};
+use crate::model::{Package, Platform, Target};
+use crate::{build, files, verify};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub mode: Mode,
+    /// In place of `.gpuenv/<target>`.
+    pub prefix: Option<PathBuf>,
+    pub groups: Groups,
+    pub host_check: bool,
+    pub compile_bytecode: bool,
+    pub rehash: bool,
+    pub reinstall: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    Install,
+    DryRun,
+    DownloadOnly,
+}
+
+/// The groups to install beside the main dependencies.
+#[derive(Clone, Debug)]
+pub enum Groups {
+    Only(Vec<String>),
+    /// Those last synced, and these.
+    KeptAnd(Vec<String>),
+    All,
+}
+
+impl Settings {
+    /// An ordinary install that keeps the groups last synced, and adds `more`.
+    pub fn keeping_groups(more: Vec<String>) -> Self {
+        Self {
+            mode: Mode::Install,
+            prefix: None,
+            groups: Groups::KeptAnd(more),
+            host_check: true,
+            compile_bytecode: false,
+            rehash: false,
+            reinstall: Vec::new(),
+        }
+    }
+
+    pub fn prefix(&self, project: &Project, target: &Target) -> Result<Prefix> {
+        Prefix::new(&self.prefix.clone().unwrap_or_else(|| project.default_prefix(&target.name)))
+    }
+}
+
+/// Its fields are the JSON output.
+#[derive(Serialize)]
+pub struct SyncReport {
+    pub target: String,
+    pub prefix: PathBuf,
+    pub mode: Mode,
+    pub groups: Vec<String>,
+    /// How many the environment holds.
+    pub packages: usize,
+    pub changed: bool,
+    #[serde(serialize_with = "changes_as_json")]
+    pub changes: Vec<Change>,
+    pub repairs: Vec<Repair>,
+    pub removed_untracked: Vec<String>,
+    pub skipped_link_scripts: Vec<String>,
+    pub moved_from: Option<String>,
+    pub download: Download,
+    pub findings: Vec<Finding>,
+    /// Whether this command solved a lock that differs from the one that it found.
+    pub lock_changed: bool,
+}
+
+#[derive(Serialize)]
+pub struct Download {
+    pub archives: usize,
+    /// Of the archives whose size the lock has.
+    pub bytes: u64,
+    pub unknown_sizes: usize,
+}
+
+/// Solves if the lock is stale, and saves it unless this is a dry run. `frozen` refuses instead.
+pub fn make_lock_current(
+    project: &mut Project,
+    target: &Target,
+    frozen: bool,
+    settings: &Settings,
+) -> Result<LockReport> {
+    check_platform(target, settings)?;
+    if frozen {
+        lock::require_current(project, target)?;
+        return Ok(LockReport { targets: Vec::new() });
+    }
+    let report = lock::resolve(project, std::slice::from_ref(target), &Update::Nothing)?;
+    if settings.mode != Mode::DryRun {
+        lock::save(project)?;
+    }
+    Ok(report)
+}
+
+/// Makes the environment match `project.lock` as it is in memory.
+pub fn install(project: &Project, target: &Target, settings: &Settings) -> Result<SyncReport> {
+    check_platform(target, settings)?;
+    let selection = Selection::new(project, target, settings)?;
+    let Selection { prefix, locked, packages, .. } = &selection;
+    let mut findings = check_host(project, locked, packages, settings)?;
+    let session = &project.session;
+    let request = project.request(target);
+    let build =
+        |package: &Package| build::wheel(session, target, &request, &locked.packages, package);
+    let goal = Goal {
+        build: &build,
+        compile_bytecode: settings.compile_bytecode || project.manifest.compile_bytecode,
+        scrutiny: if settings.rehash { Scrutiny::Hash } else { Scrutiny::Stat },
+        reinstall: &settings.reinstall,
+        ..selection.goal(project)
+    };
+    let mut outcome = match settings.mode {
+        Mode::DryRun => install::preview(session, prefix, &goal)?,
+        Mode::DownloadOnly => install::download(session, &goal)?,
+        Mode::Install => install::sync(session, prefix, &goal)?,
+    };
+    if settings.mode == Mode::Install && outcome.changed {
+        ignore_in_git(&project.root);
+        outcome.findings.extend(check_native(project, target, prefix, &outcome.installed));
+    }
+    let found = std::mem::take(&mut outcome.findings).into_iter();
+    findings.extend(project.policy.waive(found.map(|f| f.on_target(&target.name)).collect()));
+    outcome.findings = findings;
+    Ok(report(project, selection, settings.mode, outcome))
+}
+
+/// The part of a lock that one environment is to hold.
+pub struct Selection<'a> {
+    pub prefix: Prefix,
+    pub locked: &'a LockedTarget,
+    pub groups: Vec<String>,
+    pub packages: Vec<Package>,
+    build_context: String,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(project: &'a Project, target: &Target, settings: &Settings) -> Result<Self> {
+        let locked = project.require_locked(target)?;
+        let prefix = settings.prefix(project, target)?;
+        let groups = choose_groups(locked, &prefix, &settings.groups)?;
+        let packages = locked.selected(&groups);
+        if let Some(name) =
+            settings.reinstall.iter().find(|n| !packages.iter().any(|p| p.answers_to(n)))
+        {
+            return Err(Error::input(format!("there is no package `{name}` to reinstall"))
+                .suggest(name, packages.iter().map(|package| package.name.as_str())));
+        }
+        Ok(Self { build_context: build_context(project, locked), prefix, locked, groups, packages })
+    }
+
+    pub fn goal(&'a self, project: &'a Project) -> Goal<'a> {
+        Goal {
+            target: &self.locked.target.name,
+            groups: &self.groups,
+            run_link_scripts: project.manifest.run_link_scripts,
+            build_context: &self.build_context,
+            ..Goal::new(&self.packages, &project.root)
+        }
+    }
+}
+
+fn choose_groups(locked: &LockedTarget, prefix: &Prefix, wish: &Groups) -> Result<Vec<String>> {
+    let known = &locked.inputs.groups;
+    let (named, kept) = match wish {
+        Groups::All => return Ok(known.keys().cloned().collect()),
+        Groups::Only(named) => (named, None),
+        Groups::KeptAnd(named) => (named, Summary::read(prefix).map(|summary| summary.groups)),
+    };
+    if let Some(name) = named.iter().find(|name| !known.contains_key(*name)) {
+        let names: Vec<_> = known.keys().map(String::as_str).collect();
+        let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        return Err(Error::input(format!("there is no group `{name}`; the project has {listed}"))
+            .suggest(name, names));
+    }
+    let kept = kept.into_iter().flatten().filter(|name| known.contains_key(name));
+    Ok(kept.chain(named.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect())
+}
+
+/// What a package built from source is tied to: the Python ABI, the frameworks and the GPUs.
+fn build_context(project: &Project, locked: &LockedTarget) -> String {
+    if !locked.packages.iter().any(Package::needs_build) {
+        return String::new();
+    }
+    let rules = project.rules(&locked.target);
+    let tie = |package: &Package| match &package.project {
+        _ if package.is_conda() && package.name == "python" => {
+            let minor: Vec<_> = package.version.split('.').take(2).collect();
+            Some(format!("{} {}", minor.join("."), package.site_packages.as_deref().unwrap_or("")))
+        }
+        Some(name) if rules.is_core(name) => package.sha256.map(|hash| hash.to_string()),
+        _ => None,
+    };
+    let gpus = locked.target.gpus.iter().filter_map(|gpu| Some(gpu.arch.as_ref()?.to_string()));
+    locked.packages.iter().filter_map(tie).chain(gpus).collect::<Vec<_>>().join(" ")
+}
+
+fn check_platform(target: &Target, settings: &Settings) -> Result<()> {
+    let here = Platform::current();
+    if target.platform == here || settings.mode != Mode::Install {
+        return Ok(());
+    }
+    let Target { name, platform, .. } = target;
+    Err(Error::refused(format!("target `{name}` is for {platform}, and this machine is {here}"))
+        .hint("choose another with --target; `gpuenv lock` and `gpuenv sync --download-only` work here"))
+}
+
+/// Refuses a machine that cannot run the packages, and returns the lesser findings.
+fn check_host(
+    project: &Project,
+    locked: &LockedTarget,
+    packages: &[Package],
+    settings: &Settings,
+) -> Result<Vec<Finding>> {
+    if !settings.host_check || settings.mode == Mode::DownloadOnly {
+        return Ok(Vec::new());
+    }
+    let (target, inputs) = (locked.target.clone(), locked.inputs.clone());
+    let selected = LockedTarget { target, inputs, packages: packages.to_vec() };
+    let findings = project.rules(&selected.target).findings(&selected.packages);
+    let errors: Vec<_> = findings.iter().filter(|finding| finding.is_error()).collect();
+    if errors.is_empty() || settings.mode == Mode::DryRun {
+        return Ok(findings);
+    }
+    let causes: String = errors.iter().map(|f| format!("\n  {}: {}", f.code, f.message)).collect();
+    let refusal =
+        Error::refused(format!("this machine cannot run target `{}`{causes}", locked.target.name));
+    let fixes: BTreeSet<_> = errors.iter().map(|finding| &finding.fix).collect();
+    Err(fixes
+        .into_iter()
+        .fold(refusal, Error::hint)
+        .hint("to install all the same, pass --no-host-check"))
+}
+
+/// Checks that the frameworks and companions load, if one of them was just installed.
+fn check_native(
+    project: &Project,
+    target: &Target,
+    prefix: &Prefix,
+    installed: &[Package],
+) -> Vec<Finding> {
+    let rules = project.rules(target);
+    let framework = |package: &Package| {
+        let name = package.project.as_ref()?;
+        rules.framework_of(name).or_else(|| rules.is_core(name).then(|| name.clone()))
+    };
+    // A new framework can break a companion that has not changed.
+    let is_affected = |package: &&Package| {
+        framework(package).is_some_and(|framework| {
+            installed.iter().any(|new| new == *package || new.project.as_ref() == Some(&framework))
+        })
+    };
+    let locked = project.locked(&target.name).into_iter().flat_map(|locked| &locked.packages);
+    let names: Vec<_> = locked.filter(is_affected).map(|package| package.name.clone()).collect();
+    if names.is_empty() {
+        return Vec::new();
+    }
+    verify::check_packages(prefix.root(), target, &names).unwrap_or_else(|error| {
+        project.session.progress.warn(error.context("cannot check the native libraries"));
+        Vec::new()
+    })
+}
+
+/// Has the project's `.gpuenv` folder, if there is one, ignore itself.
+pub fn ignore_in_git(root: &Path) {
+    let folder = root.join(".gpuenv");
+    let file = folder.join(".gitignore");
+    if folder.is_dir() && !file.exists() {
+        // The environment works without it.
+        let _ = files::write_atomic(&file, b"*\n");
+    }
+}
+
+fn report(project: &Project, selection: Selection, mode: Mode, outcome: Outcome) -> SyncReport {
+    let sizes = &outcome.downloads;
+    SyncReport {
+        target: selection.locked.target.name.clone(),
+        prefix: selection.prefix.root().to_owned(),
+        mode,
+        groups: selection.groups,
+        packages: selection.packages.len(),
+        download: Download {
+            archives: sizes.len(),
+            bytes: sizes.iter().flatten().fold(0, |sum, size| sum.saturating_add(*size)),
+            unknown_sizes: sizes.iter().filter(|size| size.is_none()).count(),
+        },
+        changed: outcome.changed,
+        changes: outcome.changes,
+        repairs: outcome.repairs,
+        removed_untracked: outcome.removed_untracked,
+        skipped_link_scripts: outcome.skipped_link_scripts,
+        moved_from: outcome.moved_from,
+        findings: outcome.findings,
+        lock_changed: project.lock_changed,
+    }
+}
+
+fn changes_as_json<S: serde::Serializer>(changes: &[Change], to: S) -> Result<S::Ok, S::Error> {
+    let brief = |Package { name, version, build, ecosystem, source, sha256, .. }: &Package| {
+        serde_json::json!({
+            "name": name, "version": version, "build": build,
+            "ecosystem": ecosystem, "source": source, "sha256": sha256,
+        })
+    };
+    to.collect_seq(changes.iter().map(|change| {
+        let (kind, old, new) = match change {
+            Change::Added(new) => ("added", None, Some(brief(new))),
+            Change::Removed(old) => ("removed", Some(brief(old)), None),
+            Change::Replaced { old, new } => ("replaced", Some(brief(old)), Some(brief(new))),
+        };
+        serde_json::json!({ "change": kind, "old": old, "new": new })
+    }))
+}

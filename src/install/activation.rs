@@ -1,0 +1,165 @@
+//! The variables that make a process use an environment.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::process::Command;
+
+use serde::Deserialize;
+
+use super::activation_scripts;
+use super::folder::children;
+use crate::diagnostic::{Error, Result};
+use crate::progress::Progress;
+
+/// Conda's value for "unset this".
+const UNSET: &str = "***unset***";
+
+/// Changes to this process's variables. `None` unsets one.
+#[derive(Default)]
+pub struct Activation(BTreeMap<String, Option<OsString>>);
+
+impl Activation {
+    /// Conda's activation, and then `variables`, in whose values `$NAME` and `${NAME}` expand.
+    pub fn of(
+        prefix: &Path,
+        name: &str,
+        variables: &[(String, String)],
+        progress: &Progress,
+    ) -> Result<Self> {
+        let mut activation = Self::default();
+        activation.set("PATH", path_with(prefix, std::env::var_os("PATH")));
+        activation.set("CONDA_PREFIX", prefix);
+        activation.set("CONDA_DEFAULT_ENV", name);
+        // Either would let packages from outside the lock in.
+        activation.set("PYTHONNOUSERSITE", "1");
+        activation.0.insert("PYTHONHOME".to_owned(), None);
+        for (name, value) in declared_variables(prefix)? {
+            activation.0.insert(name, (value != UNSET).then(|| value.into()));
+        }
+        let from_scripts = activation_scripts::changes(prefix, &activation, progress)?;
+        activation.0.extend(from_scripts);
+        for (name, value) in variables {
+            activation.set(name, activation.expand(value));
+        }
+        Ok(activation)
+    }
+
+    pub fn apply(&self, command: &mut Command) {
+        for (name, value) in self.changes() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = (&str, Option<&OsStr>)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_deref()))
+    }
+
+    /// A variable's value once this is applied.
+    pub fn get(&self, name: &str) -> Option<OsString> {
+        self.0.get(name).cloned().unwrap_or_else(|| std::env::var_os(name))
+    }
+
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.insert(name.to_owned(), Some(value.into()));
+    }
+
+    /// As a shell does, an unset variable gives nothing. `$$` gives a dollar sign.
+    fn expand(&self, mut text: &str) -> OsString {
+        let mut expanded = OsString::new();
+        while let Some((before, after)) = text.split_once('$') {
+            expanded.push(before);
+            let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+            let bare = after.split_at(after.find(|c| !is_name_char(c)).unwrap_or(after.len()));
+            text = match braced.unwrap_or(bare) {
+                (name, rest) if is_name(name) => {
+                    expanded.push(self.get(name).unwrap_or_default());
+                    rest
+                }
+                _ => {
+                    expanded.push("$");
+                    after.strip_prefix('$').unwrap_or(after)
+                }
+            };
+        }
+        expanded.push(text);
+        expanded
+    }
+}
+
+pub fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// Whether a shell can have a variable of this name.
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_char)
+}
+
+/// `path` with the environment's programs first, and only there.
+pub fn path_with(prefix: &Path, path: Option<OsString>) -> OsString {
+    let bin = prefix.join("bin").into_os_string().into_vec();
+    let path = path.filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/bin:/bin".into());
+    let others = path.as_bytes().split(|byte| *byte == b':').filter(|folder| *folder != bin);
+    OsString::from_vec([&bin[..]].into_iter().chain(others).collect::<Vec<_>>().join(&b':'))
+}
+
+/// The shell that conda packages write their scripts for, or the nearest to it.
+pub fn shell() -> Command {
+    let bash = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists());
+    Command::new(bash.unwrap_or("/bin/sh"))
+}
+
+/// The packages' `env_vars.d`, and over them what `conda env config vars` has set.
+fn declared_variables(prefix: &Path) -> Result<BTreeMap<String, String>> {
+    #[derive(Deserialize)]
+    struct CondaState {
+        #[serde(default)]
+        env_vars: BTreeMap<String, serde_json::Value>,
+    }
+    fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+        serde_json::from_slice(&fs_err::read(path)?)
+            .map_err(|cause| Error::input(format!("{}: {cause}", path.display())))
+    }
+    let mut variables = BTreeMap::new();
+    let folder = prefix.join("etc/conda/env_vars.d");
+    for name in children(&folder).iter().filter(|name| name.ends_with(".json")) {
+        variables.append(&mut read(&folder.join(name))?);
+    }
+    let state = prefix.join("conda-meta/state");
+    if state.exists() {
+        variables.append(&mut read::<CondaState>(&state)?.env_vars);
+    }
+    let text =
+        |value: serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    Ok(variables
+        .into_iter()
+        .filter(|(name, _)| is_name(name))
+        .map(|(name, v)| (name, text(v)))
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Activation;
+
+    #[test]
+    fn values_expand_as_in_a_shell() {
+        let mut activation = Activation::default();
+        activation.set("A", "x");
+        activation.0.insert("GONE".to_owned(), None);
+        let cases = [
+            ("$A/${A}b", "x/xb"),
+            ("[$GONE]", "[]"),
+            ("$$A costs $5 $", "$A costs $5 $"),
+            ("${A ${}", "${A ${}"),
+        ];
+        for (text, expanded) in cases {
+            assert_eq!(activation.expand(text), expanded);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Compiles installed Python files ahead of their first import.
+
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rayon::prelude::*;
+
+use super::paths;
+use super::python::{EXECUTABLE, Python};
+use super::state::Installed;
+use crate::diagnostic::{Error, Result};
+use crate::progress::{Amount, Progress};
+
+/// Starting an interpreter costs about as much as compiling this many files.
+const FEWEST_FILES_PER_PROCESS: usize = 20;
+
+/// Compiles the packages that are not compiled yet, and says whether there were any.
+pub fn compile(root: &Path, installed: &mut [Installed], progress: &Progress) -> Result<bool> {
+    let Some(python) = Python::among(installed.iter().map(|installed| &installed.package)) else {
+        return Ok(false);
+    };
+    let pending = installed.iter().filter(|installed| !installed.compiled);
+    let sources: Vec<_> = pending
+        .flat_map(Installed::paths)
+        .filter(|path| path.ends_with(".py") && paths::below(path, &python.site_packages).is_some())
+        .collect();
+    if sources.is_empty() {
+        return Ok(false);
+    }
+    let _bar = progress.start("Compiling bytecode", Amount::Unknown);
+    let processes =
+        sources.len().div_ceil(FEWEST_FILES_PER_PROCESS).min(rayon::current_num_threads());
+    (0..processes).into_par_iter().try_for_each(|first| {
+        let share = sources.iter().skip(first).step_by(processes);
+        compile_all(root, share.map(|path| format!("{}/{path}\n", root.display())).collect())
+    })?;
+    installed.iter_mut().for_each(|installed| installed.compiled = true);
+    Ok(true)
+}
+
+/// Packages ship files that are not valid Python, so exit code 1 is no failure.
+fn compile_all(root: &Path, lines: String) -> Result<()> {
+    let mut list = tempfile::tempfile()?;
+    list.write_all(lines.as_bytes())?;
+    list.rewind()?;
+    let python = root.join(EXECUTABLE);
+    let status = Command::new(&python)
+        .args(["-I", "-S", "-W", "ignore", "-m", "compileall", "-qq", "-i", "-"])
+        .stdin(list)
+        .stdout(Stdio::null())
+        .status();
+    let cause = match status {
+        Ok(status) if matches!(status.code(), Some(0 | 1)) => return Ok(()),
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::io(format!("cannot compile bytecode with {}: {cause}", python.display())))
+}

@@ -1,0 +1,61 @@
+//! What an environment is asked to hold.
+
+use std::path::{Path, PathBuf};
+
+use super::node::Scrutiny;
+use crate::diagnostic::{Error, Result};
+use crate::model::{DirectSource, Package, Sha256};
+
+/// Gives the wheel for a package that [`Package::needs_build`].
+pub type Builder<'a> = &'a (dyn Fn(&Package) -> Result<PathBuf> + Sync);
+
+#[derive(Clone, Copy)]
+pub struct Goal<'a> {
+    pub packages: &'a [Package],
+    /// The folder that path dependencies start from.
+    pub root: &'a Path,
+    pub target: &'a str,
+    pub groups: &'a [String],
+    pub run_link_scripts: bool,
+    pub compile_bytecode: bool,
+    pub scrutiny: Scrutiny,
+    /// Names of packages to install again even if nothing is wrong with them.
+    pub reinstall: &'a [String],
+    pub build: Builder<'a>,
+    /// When this changes, built packages are built again.
+    pub build_context: &'a str,
+}
+
+impl<'a> Goal<'a> {
+    /// These packages, none of which needs a build, and nothing more.
+    pub fn new(packages: &'a [Package], root: &'a Path) -> Self {
+        Self {
+            packages,
+            root,
+            target: "",
+            groups: &[],
+            run_link_scripts: false,
+            compile_bytecode: false,
+            scrutiny: Scrutiny::Stat,
+            reinstall: &[],
+            build: &|package| Err(Error::refused(format!("{package} has no wheel"))),
+            build_context: "",
+        }
+    }
+
+    /// Changes with anything in the lock that reaches the package's installed files.
+    pub(super) fn key(&self, package: &Package) -> Sha256 {
+        let Package { name, ecosystem, source, sha256, direct, depends, constrains, .. } = package;
+        let is_local =
+            direct.as_ref().is_some_and(|pin| matches!(pin.source, DirectSource::Path { .. }));
+        let root = is_local.then(|| self.root.to_string_lossy());
+        let context = package.needs_build().then_some(self.build_context);
+        let parts = (name, ecosystem, source, sha256, direct, depends, constrains, root, context);
+        Sha256::of(serde_json::to_vec(&parts).unwrap_or_default())
+    }
+
+    pub fn fingerprint(&self) -> Sha256 {
+        let keys = self.packages.iter().flat_map(|package| self.key(package).0);
+        Sha256::of(keys.chain([u8::from(self.run_link_scripts)]).collect::<Vec<_>>())
+    }
+}

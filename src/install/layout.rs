@@ -1,0 +1,152 @@
+//! Where each of a package's files goes, and which files gpuenv adds to it.
+
+use std::io::Read;
+
+use super::dist_info;
+use super::goal::Goal;
+use super::node::Node;
+use super::paths;
+use super::python::{self, Python};
+use super::store::{Entry, Kind, Member, Treatment, data_scheme};
+use crate::diagnostic::{Error, Result};
+use crate::model::{Noarch, Package};
+
+pub struct Layout<'a> {
+    pub package: &'a Package,
+    pub entry: &'a Entry,
+    /// Sorted by path, each path once.
+    pub items: Vec<Item<'a>>,
+    pub site_packages: Option<String>,
+    pub holds_prefix: bool,
+    pub went_through_links: bool,
+}
+
+pub struct Item<'a> {
+    /// Relative to the environment.
+    pub path: String,
+    pub source: Source<'a>,
+}
+
+pub enum Source<'a> {
+    Member(&'a Member),
+    Made { bytes: Vec<u8>, executable: bool },
+}
+
+impl<'a> Item<'a> {
+    /// The archive's node, for an item that has one.
+    pub fn node(&self) -> Option<&'a Node> {
+        match self.source {
+            Source::Member(member) => Some(&member.node),
+            Source::Made { .. } => None,
+        }
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(package: &'a Package, entry: &'a Entry, prefix: &str, goal: &Goal) -> Result<Self> {
+        let mut layout = Self {
+            package,
+            entry,
+            items: Vec::with_capacity(entry.listing.members.len()),
+            site_packages: None,
+            holds_prefix: false,
+            went_through_links: false,
+        };
+        let python = || {
+            Python::among(goal.packages).ok_or_else(|| {
+                Error::refused(format!("{package} needs Python, and the lock has none"))
+                    .hint("add `python` to the manifest's dependencies")
+            })
+        };
+        match &entry.listing.kind {
+            Kind::Conda if package.noarch != Some(Noarch::Python) => {
+                for member in &entry.listing.members {
+                    layout.add_member(member.path.clone(), member);
+                }
+            }
+            Kind::Conda | Kind::NoarchPython => layout.add_noarch(&python()?),
+            Kind::Wheel { .. } => layout.add_wheel(&python()?, prefix)?,
+        }
+        for entry_point in &entry.listing.entry_points {
+            layout.add_script(&entry_point.name, python::entry_point_script(prefix, entry_point));
+        }
+        layout.tidy();
+        if let Kind::Wheel { dist_info } = &entry.listing.kind {
+            dist_info::complete(&mut layout, dist_info, goal.root)?;
+            layout.tidy();
+        }
+        Ok(layout)
+    }
+
+    /// Sorts the items. Of two at one path, the later stays.
+    pub fn tidy(&mut self) {
+        if !self.items.is_sorted_by(|a, b| a.path < b.path) {
+            self.items.sort_by(|a, b| a.path.cmp(&b.path));
+            self.items.reverse();
+            self.items.dedup_by(|a, b| a.path == b.path);
+            self.items.reverse();
+        }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.items.binary_search_by(|item| item.path.as_str().cmp(path)).is_ok()
+    }
+
+    fn add_member(&mut self, path: String, member: &'a Member) {
+        self.holds_prefix |= matches!(member.treatment, Treatment::Placeholder { .. });
+        self.items.push(Item { path, source: Source::Member(member) });
+    }
+
+    fn add_script(&mut self, name: &str, bytes: Vec<u8>) {
+        self.holds_prefix = true;
+        let source = Source::Made { bytes, executable: true };
+        self.items.push(Item { path: paths::join("bin", name), source });
+    }
+
+    fn add_noarch(&mut self, python: &Python) {
+        self.site_packages = Some(python.site_packages.clone());
+        for member in &self.entry.listing.members {
+            let path = match member.path.split_once('/') {
+                Some(("site-packages", rest)) => paths::join(&python.site_packages, rest),
+                Some(("python-scripts", rest)) => paths::join("bin", rest),
+                _ => member.path.clone(),
+            };
+            self.add_member(path, member);
+        }
+    }
+
+    fn add_wheel(&mut self, python: &Python, prefix: &str) -> Result<()> {
+        self.site_packages = Some(python.site_packages.clone());
+        for member in &self.entry.listing.members {
+            let path = match data_scheme(&member.path) {
+                None => paths::join(&python.site_packages, &member.path),
+                Some(("scripts", name)) => {
+                    if let Some(bytes) = self.changed_script(member, prefix)? {
+                        self.add_script(name, bytes);
+                        continue;
+                    }
+                    paths::join("bin", name)
+                }
+                Some(("headers", rest)) => {
+                    format!("{}/{}/{rest}", python.include, self.package.name)
+                }
+                Some(("data", rest)) => rest.to_owned(),
+                Some((_, rest)) => paths::join(&python.site_packages, rest),
+            };
+            self.add_member(path, member);
+        }
+        Ok(())
+    }
+
+    /// The bytes of a wheel's script that needs an interpreter line or an executable bit.
+    fn changed_script(&self, member: &Member, prefix: &str) -> Result<Option<Vec<u8>>> {
+        let mut file = fs_err::File::open(self.entry.path(member))?;
+        let mut bytes = Vec::new();
+        file.by_ref().take(8).read_to_end(&mut bytes)?;
+        if bytes != b"#!python" && member.node.content().is_some_and(|file| file.executable) {
+            return Ok(None);
+        }
+        file.read_to_end(&mut bytes)?;
+        Ok(Some(python::retarget(prefix, &bytes).unwrap_or(bytes)))
+    }
+}

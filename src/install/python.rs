@@ -1,0 +1,57 @@
+//! The environment's interpreter, and scripts that start it.
+
+use super::paths;
+use super::store::EntryPoint;
+use crate::model::Package;
+
+pub const EXECUTABLE: &str = "bin/python";
+/// Older Linux kernels cut a longer first line short.
+const LONGEST_SHEBANG: usize = 127;
+
+pub struct Python {
+    /// Relative to the environment, as is `include`.
+    pub site_packages: String,
+    pub include: String,
+}
+
+impl Python {
+    pub fn among<'a>(packages: impl IntoIterator<Item = &'a Package>) -> Option<Self> {
+        let python = packages.into_iter().find(|p| p.is_conda() && p.name == "python")?;
+        let mut parts = python.version.split(|c: char| !c.is_ascii_digit());
+        let name = format!("python{}.{}", parts.next()?, parts.next()?);
+        let declared = python.site_packages.as_deref().and_then(paths::clean);
+        Some(Self {
+            site_packages: declared.unwrap_or_else(|| format!("lib/{name}/site-packages")),
+            include: format!("include/{name}"),
+        })
+    }
+}
+
+/// The first lines of a script that the environment's interpreter runs, with `options` if any.
+pub fn shebang(prefix: &str, options: &str) -> String {
+    let line = format!("#!{prefix}/{EXECUTABLE}{options}");
+    if line.len() <= LONGEST_SHEBANG && !prefix.contains(char::is_whitespace) {
+        return line + "\n";
+    }
+    // To Python these lines are a comment and a string.
+    let quoted = prefix.replace('\'', r#"'"'"'"#);
+    format!("#!/bin/sh\n'''exec' '{quoted}/{EXECUTABLE}'{options} \"$0\" \"$@\" #'''\n")
+}
+
+pub fn entry_point_script(prefix: &str, entry_point: &EntryPoint) -> Vec<u8> {
+    let EntryPoint { module, function, .. } = entry_point;
+    let imported = function.split('.').next().unwrap_or_default();
+    let body = format!(
+        "import sys\n\nfrom {module} import {imported}\n\n\
+         if __name__ == \"__main__\":\n    sys.exit({function}())\n"
+    );
+    (shebang(prefix, "") + &body).into_bytes()
+}
+
+/// A wheel's script with its `#!python` line pointed at the environment.
+pub fn retarget(prefix: &str, script: &[u8]) -> Option<Vec<u8>> {
+    let mut halves = script.strip_prefix(b"#!python")?.splitn(2, |byte| *byte == b'\n');
+    let rest_of_line = String::from_utf8_lossy(halves.next()?);
+    let options = rest_of_line.trim_start_matches(|c: char| !c.is_whitespace()).trim_end();
+    Some([shebang(prefix, options).as_bytes(), halves.next().unwrap_or_default()].concat())
+}

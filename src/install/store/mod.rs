@@ -1,0 +1,211 @@
+//! Unpacked archives in the cache, each under the sha256 of its archive.
+
+mod conda;
+mod conda_info;
+mod download;
+mod entry;
+mod listing;
+mod read_ahead;
+mod unpacker;
+mod upkeep;
+mod wheel;
+
+use std::cmp::Reverse;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use rayon::prelude::*;
+use tempfile::TempDir;
+
+pub use entry::Entry;
+pub use listing::{EntryPoint, Kind, Member, Treatment};
+pub use unpacker::escaping_link;
+pub use upkeep::{Upkeep, remember_user};
+pub use wheel::data_scheme;
+
+use self::download::Download;
+use self::entry::Lookup;
+use super::file_lock::{Access, FileLock, is_read_only};
+use super::node::Scrutiny;
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::model::{Package, Sha256};
+use crate::progress::{Amount, Task};
+use crate::session::Session;
+
+const BUCKET: &str = "packages-v1";
+const UNFINISHED: &str = "unfinished";
+const LOCKS: &str = "locks";
+/// Shared by every sync, and exclusive to whoever deletes entries.
+const STORE_LOCK: &str = "store.lock";
+const DOWNLOADS_AT_ONCE: usize = 16;
+/// From this size an archive has a progress bar of its own.
+const OWN_BAR_BYTES: u64 = 16 << 20;
+
+/// An archive that an install needs.
+pub struct Archive {
+    pub package: Package,
+    pub sha256: Sha256,
+    /// A wheel that was built here; else it comes from the package's source.
+    pub built: Option<PathBuf>,
+}
+
+pub struct Store<'a> {
+    session: &'a Session,
+    root: PathBuf,
+    scrutiny: Scrutiny,
+    /// Takes what a read-only cache cannot, for the length of this command.
+    overflow: OnceLock<Result<TempDir>>,
+    may_overflow: bool,
+    downloaded: Mutex<Vec<Option<u64>>>,
+    _lock: Option<FileLock>,
+}
+
+impl<'a> Store<'a> {
+    pub fn open(session: &'a Session, scrutiny: Scrutiny, may_overflow: bool) -> Self {
+        let root = session.cache.bucket(BUCKET);
+        // Entries appear by rename, so the locks only save work, and a cache without them is usable.
+        let _ = std::fs::create_dir_all(root.join(LOCKS));
+        let path = root.join(STORE_LOCK);
+        let lock = FileLock::take(&path, Access::Shared, "pruning the cache", &session.progress);
+        let (overflow, downloaded) = Default::default();
+        Self { session, root, scrutiny, overflow, may_overflow, downloaded, _lock: lock.ok() }
+    }
+
+    /// Whether an archive is there and sound. Writes nothing.
+    pub fn holds(session: &Session, archive: Sha256, scrutiny: Scrutiny) -> bool {
+        let folder = session.cache.bucket(BUCKET).join(archive.to_string());
+        matches!(Entry::look_up(&folder, archive, scrutiny, false), Lookup::Sound(_))
+    }
+
+    /// The size of each archive that had to be downloaded.
+    pub fn downloaded(&self) -> Vec<Option<u64>> {
+        self.downloaded.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// An entry for each archive, in their order, downloading those that are absent or spoiled.
+    pub fn entries(&self, archives: &[Archive]) -> Result<Vec<Entry>> {
+        let cached = |archive: &Archive| match self.look_up(&self.root, archive) {
+            Lookup::Sound(entry) => OnceLock::from(entry),
+            Lookup::Spoiled(_) | Lookup::Absent => OnceLock::new(),
+        };
+        let slots: Vec<_> = archives.par_iter().map(cached).collect();
+        let missing = archives.iter().zip(&slots).filter(|(_, slot)| slot.get().is_none());
+        self.fetch_all(missing.collect())?;
+        Ok(slots.into_iter().filter_map(OnceLock::into_inner).collect())
+    }
+
+    fn look_up(&self, root: &Path, archive: &Archive) -> Lookup {
+        Entry::look_up(&root.join(archive.sha256.to_string()), archive.sha256, self.scrutiny, true)
+    }
+
+    fn fetch_all(&self, mut queue: Vec<(&Archive, &OnceLock<Entry>)>) -> Result<()> {
+        if queue.is_empty() {
+            return Ok(());
+        }
+        queue.sort_by_key(|(archive, _)| Reverse(archive.package.size));
+        let bytes = queue.iter().filter_map(|(archive, _)| archive.package.size);
+        let amount = Amount::Bytes(bytes.fold(0, u64::saturating_add));
+        let total = self.session.progress.start("Downloading", amount);
+        let (next, cancelled, failure) =
+            (AtomicUsize::new(0), AtomicBool::new(false), OnceLock::new());
+        let work = || {
+            while let Some((archive, slot)) = queue.get(next.fetch_add(1, Ordering::Relaxed))
+                && !cancelled.load(Ordering::Relaxed)
+            {
+                match self.fetch(archive, &*total, &cancelled) {
+                    Ok(entry) => drop(slot.set(entry)),
+                    Err(error) => {
+                        failure.get_or_init(|| error);
+                        cancelled.store(true, Ordering::Relaxed);
+                    }
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..queue.len().min(DOWNLOADS_AT_ONCE) {
+                scope.spawn(work);
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    fn fetch(&self, archive: &Archive, total: &dyn Task, cancelled: &AtomicBool) -> Result<Entry> {
+        let (package, progress) = (&archive.package, &self.session.progress);
+        let name = archive.sha256.to_string();
+        let doing = format!("downloading {}", package.filename);
+        let lock =
+            FileLock::take(&self.root.join(LOCKS).join(&name), Access::Exclusive, &doing, progress);
+        let found = match self.look_up(&self.root, archive) {
+            Lookup::Sound(entry) => {
+                total.advance(package.size.unwrap_or_default());
+                return Ok(entry);
+            }
+            found => found,
+        };
+        if matches!(found, Lookup::Spoiled(_)) {
+            progress
+                .warn(format_args!("the cached copy of {package} was modified; fetching it again"));
+        }
+        if lock.is_ok() {
+            upkeep::clear_unfinished(&self.root, &name);
+        }
+        let source = self.open_archive(archive)?;
+        let (root, scratch) = self.scratch(&name)?;
+        let files = scratch.path().join(entry::FILES);
+        fs_err::create_dir(&files)?;
+
+        let size = package.size.filter(|size| *size >= OWN_BAR_BYTES);
+        let own = size
+            .map(|size| progress.start(format_args!("  {}", package.name), Amount::Bytes(size)));
+        let bars = own.as_deref().into_iter().chain([total]).collect();
+        let listing =
+            Download::new(source, package, bars, cancelled).unpack(archive.sha256, &files)?;
+        if archive.built.is_none() {
+            let mut downloaded = self.downloaded.lock().unwrap_or_else(PoisonError::into_inner);
+            downloaded.push(package.size);
+        }
+        Entry::publish(scratch.path(), listing, &root.join(name), archive.sha256, found)
+    }
+
+    fn open_archive(&self, archive: &Archive) -> Result<Box<dyn Read + Send>> {
+        if let Some(wheel) = &archive.built {
+            return Ok(Box::new(fs_err::File::open(wheel)?));
+        }
+        self.session.registry.open_archive(&archive.package).map_err(|error| {
+            if error.kind == ErrorKind::Io && self.session.http.is_offline() {
+                error.hint(
+                    "fill the cache with `gpuenv sync --download-only` where there is a network",
+                )
+            } else {
+                error
+            }
+        })
+    }
+
+    /// A folder to unpack into, and the store that it will belong to.
+    fn scratch(&self, name: &str) -> Result<(&Path, TempDir)> {
+        let create = |root: &Path| {
+            let parent = root.join(UNFINISHED);
+            fs_err::create_dir_all(&parent)?;
+            let everyone = PermissionsExt::from_mode(0o777);
+            tempfile::Builder::new().prefix(name).permissions(everyone).tempdir_in(parent)
+        };
+        match create(&self.root) {
+            Err(error) if is_read_only(&error) && self.may_overflow => {
+                let overflow = self.overflow.get_or_init(|| {
+                    let cache = self.session.cache.root().display();
+                    self.session.progress.warn(format_args!(
+                        "the cache {cache} is read-only, so what is downloaded now is not kept"
+                    ));
+                    Ok(tempfile::Builder::new().prefix("gpuenv-").tempdir()?)
+                });
+                let root = overflow.as_ref().map_err(Error::clone)?.path();
+                Ok((root, create(root)?))
+            }
+            created => Ok((&self.root, created?)),
+        }
+    }
+}

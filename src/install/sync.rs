@@ -1,0 +1,191 @@
+//! Makes an environment hold a set of packages.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::apply::{self, Change};
+use super::foreign::Foreign;
+use super::goal::Goal;
+use super::node::Node;
+use super::owners::{self, Owners};
+use super::plan::{Incoming, Plan, Repair};
+use super::prefix::Prefix;
+use super::state::{State, Summary};
+use super::store::{Archive, Entry, Store, remember_user};
+use super::{bytecode, conda_meta, journal};
+use crate::diagnostic::{Error, Finding, Result};
+use crate::lockfile;
+use crate::model::{Package, Sha256};
+use crate::session::Session;
+
+/// What a sync did, or would do.
+#[derive(Default)]
+pub struct Outcome {
+    pub changed: bool,
+    pub changes: Vec<lockfile::Change>,
+    pub repairs: Vec<Repair>,
+    /// Every package whose files were put in place, for whatever reason.
+    pub installed: Vec<Package>,
+    /// What other tools had put on top.
+    pub removed_untracked: Vec<String>,
+    pub skipped_link_scripts: Vec<String>,
+    pub moved_from: Option<String>,
+    /// The size of each download, where the lock has it.
+    pub downloads: Vec<Option<u64>>,
+    pub findings: Vec<Finding>,
+}
+
+impl Outcome {
+    /// What carrying out `plan` amounts to.
+    fn of(plan: &mut Plan) -> Self {
+        let (removed, left): (Vec<_>, Vec<_>) =
+            plan.foreign.iter().partition(|package| package.files.is_some());
+        Self {
+            changed: !plan.is_idle(),
+            installed: plan.incoming.iter().map(|incoming| incoming.package.clone()).collect(),
+            removed_untracked: removed.into_iter().map(Foreign::label).collect(),
+            findings: left.into_iter().map(Foreign::finding).collect(),
+            changes: std::mem::take(&mut plan.changes),
+            repairs: std::mem::take(&mut plan.repairs),
+            moved_from: plan.moved_from.take(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Installs, removes and repairs until the environment is the goal. A failure leaves it as it was.
+pub fn sync(session: &Session, prefix: &Prefix, goal: &Goal) -> Result<Outcome> {
+    let progress = &session.progress;
+    prefix.check_usable()?;
+    // A new environment's folder appears only once all that goes into it is at hand.
+    let mut tenure = prefix.is_ours().then(|| prefix.occupy(progress)).transpose()?;
+    let state = tenure.as_ref().map(|_| State::read(prefix)).transpose()?.flatten();
+    let mut plan = Plan::new(prefix, state, goal)?;
+    if plan.is_idle() {
+        return finish_idle(session, prefix, goal, plan);
+    }
+    prefix.check_not_frozen()?;
+
+    let store = Store::open(session, goal.scrutiny, true);
+    let entries = gather(session, &store, &mut plan, goal)?;
+    let layouts = apply::lay_out(&plan, &entries, goal)?;
+    let owners = Owners::new(&plan.kept, &layouts)?;
+    if tenure.is_none() {
+        tenure = Some(prefix.occupy(progress)?);
+        if Summary::read(prefix).is_some() {
+            // Another command made the environment meanwhile.
+            drop(tenure);
+            return sync(session, prefix, goal);
+        }
+    }
+    let change = Change { session, prefix, goal, plan: &plan, layouts: &layouts, owners: &owners };
+    let mut state = change.apply()?;
+    remember_user(&session.cache, prefix.root());
+    if goal.compile_bytecode && bytecode::compile(prefix.root(), &mut state.packages, progress)? {
+        state.write(prefix)?;
+    }
+    drop(tenure);
+
+    let is_fresh = |key| plan.incoming.iter().any(|incoming| incoming.key == key);
+    let skipped = state.packages.iter().filter(|new| new.link_script_skipped && is_fresh(new.key));
+    let skipped_link_scripts = skipped.map(|new| new.package.name.clone()).collect();
+    let mut outcome =
+        Outcome { skipped_link_scripts, downloads: store.downloaded(), ..Outcome::of(&mut plan) };
+    outcome.findings.extend(owners::clobbers(&state.packages));
+    Ok(outcome)
+}
+
+fn finish_idle(session: &Session, prefix: &Prefix, goal: &Goal, mut plan: Plan) -> Result<Outcome> {
+    let outcome = Outcome::of(&mut plan);
+    let mut state = State { summary: plan.summary, packages: plan.kept };
+    let compiled = goal.compile_bytecode
+        && bytecode::compile(prefix.root(), &mut state.packages, &session.progress)?;
+    // An environment that is right and read-only, as in an image, is no failure.
+    if (plan.has_news || compiled) && state.write(prefix).is_ok() {
+        remember_user(&session.cache, prefix.root());
+    }
+    let history = prefix.root().join(conda_meta::HISTORY);
+    if !history.exists() {
+        let _ = crate::files::write_atomic(&history, b"");
+    }
+    Ok(outcome)
+}
+
+/// What [`sync`] would do. Writes nothing, and makes no request.
+pub fn preview(session: &Session, prefix: &Prefix, goal: &Goal) -> Result<Outcome> {
+    prefix.check_usable()?;
+    if journal::is_open(prefix) {
+        session
+            .progress
+            .warn("another sync is under way or was interrupted, so this may be inexact");
+    }
+    let mut plan = Plan::new(prefix, State::read(prefix)?, goal)?;
+    let downloads = plan
+        .incoming
+        .par_iter()
+        .filter(|incoming| {
+            let archive = incoming.installed_from.or(incoming.package.sha256);
+            archive.is_some_and(|archive| !Store::holds(session, archive, goal.scrutiny))
+        })
+        .map(|incoming| incoming.package.size);
+    Ok(Outcome { downloads: downloads.collect(), ..Outcome::of(&mut plan) })
+}
+
+/// Puts the goal's packages in the cache, so that a later sync needs no network.
+pub fn download(session: &Session, goal: &Goal) -> Result<Outcome> {
+    let store = Store::open(session, goal.scrutiny, false);
+    let incoming = |package| Incoming { package, key: goal.key(package), installed_from: None };
+    fetch(session, &store, &goal.packages.iter().map(incoming).collect::<Vec<_>>(), goal)?;
+    remember_user(&session.cache, &goal.root.join(lockfile::FILE_NAME));
+    Ok(Outcome { downloads: store.downloaded(), ..Outcome::default() })
+}
+
+/// An entry for each incoming package, including those that the first ones displace.
+fn gather<'a>(
+    session: &Session,
+    store: &Store,
+    plan: &mut Plan<'a>,
+    goal: &Goal<'a>,
+) -> Result<Vec<Entry>> {
+    let mut entries = fetch(session, store, &plan.incoming, goal)?;
+    let members = entries.iter().flat_map(|entry| &entry.listing.members);
+    let links = members.filter(|member| matches!(member.node, Node::Link(_)));
+    let links: FxHashSet<_> = links.map(|member| member.path.as_str()).collect();
+    plan.make_room_for(&links, goal);
+    let displaced = plan.incoming.get(entries.len()..).unwrap_or_default();
+    entries.extend(fetch(session, store, displaced, goal)?);
+    Ok(entries)
+}
+
+/// Downloads first, at full width, so that builds find their environments in the cache.
+fn fetch(session: &Session, store: &Store, wanted: &[Incoming], goal: &Goal) -> Result<Vec<Entry>> {
+    let published = wanted.iter().map(|incoming| incoming.package).filter(|p| !p.needs_build());
+    let archives = published.map(|package| {
+        let sha256 =
+            package.sha256.ok_or_else(|| Error::refused(format!("{package} has no sha256")))?;
+        Ok(Archive { package: package.clone(), sha256, built: None })
+    });
+    let mut downloaded = store.entries(&archives.collect::<Result<Vec<_>>>()?)?.into_iter();
+    let mut entries = Vec::new();
+    for incoming in wanted {
+        if incoming.package.needs_build() {
+            entries.extend(store.entries(&[built_wheel(session, incoming, goal)?])?);
+        } else {
+            entries.extend(downloaded.next());
+        }
+    }
+    Ok(entries)
+}
+
+fn built_wheel(session: &Session, incoming: &Incoming, goal: &Goal) -> Result<Archive> {
+    let mut package = Package { size: None, ..incoming.package.clone() };
+    if let Some(sha256) = incoming.installed_from
+        && Store::holds(session, sha256, goal.scrutiny)
+    {
+        return Ok(Archive { package, sha256, built: None });
+    }
+    let wheel = (goal.build)(incoming.package)?;
+    package.filename = wheel.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let sha256 = Sha256::of_reader(fs_err::File::open(&wheel)?)?;
+    Ok(Archive { package, sha256, built: Some(wheel) })
+}
