@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use super::LockedTarget;
 use crate::mapping;
-use crate::model::{Ecosystem, Package, ProjectName, Requirement, conda_spec_name};
+use crate::model::{Ecosystem, Package, ProjectName, Request, Requirement, conda_spec_name};
 
 /// Which locked package meets each dependency. Packages are named by their index in the slice.
 pub struct Graph<'a> {
@@ -79,9 +79,16 @@ impl<'a> Graph<'a> {
 
 impl LockedTarget {
     /// Dependencies that no locked package meets, as a bad merge leaves them.
-    pub fn gaps(&self) -> Vec<String> {
+    pub fn gaps(&self, request: &Request) -> Vec<String> {
         let graph = Graph::new(&self.packages);
-        let mut gaps = Vec::new();
+        let always = |requirement: &&Requirement| match requirement {
+            Requirement::Conda(conda) => !conda.name.starts_with("__"),
+            Requirement::Python(python) => python.marker.is_true(),
+        };
+        let unmet =
+            request.all_requirements().filter(always).filter(|r| graph.provider(r).is_none());
+        let mut gaps: Vec<_> =
+            unmet.map(|requirement| format!("`{requirement}` is not locked")).collect();
         for package in &self.packages {
             let conda = package
                 .depends

@@ -46,11 +46,15 @@ pub fn staleness(project: &Project, target: &Target) -> Vec<String> {
     let Some(locked) = project.locked(&target.name) else {
         return vec!["it is not locked".to_owned()];
     };
-    let mut reasons = locked.differences(target, &project.request(target));
+    let request = project.request(target);
+    let mut reasons = locked.differences(target, &request);
+    if reasons.is_empty() {
+        reasons = locked.gaps(&request);
+    }
     reasons.extend(
         locked.packages.iter().filter_map(|package| build::local_change(&project.root, package)),
     );
-    reasons.extend(locked.gaps());
+
     reasons
 }
 
@@ -59,6 +63,9 @@ pub fn staleness(project: &Project, target: &Target) -> Vec<String> {
 pub fn resolve(project: &mut Project, targets: &[Target], update: &Update) -> Result<LockReport> {
     if let Update::Packages(names) = update {
         require_known(project, targets, names)?;
+    }
+    if !matches!(update, Update::Nothing) {
+        project.session.http.refresh();
     }
     let mut solved = Vec::new();
     for target in targets {

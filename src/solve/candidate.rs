@@ -30,6 +30,10 @@ pub enum Name {
 }
 
 impl Name {
+    pub fn python() -> Self {
+        Self::Conda("python".to_owned())
+    }
+
     pub fn project(&self) -> Option<&ProjectName> {
         match self {
             Self::Project(project)

@@ -138,11 +138,7 @@ impl Provider<'_> {
             Some(project) if package.is_conda() => {
                 needs.limits.extend(self.without_conda_copies(project, Some(&package.name)))
             }
-            Some(project) => {
-                let supplier =
-                    self.keyed_set(Name::Supplier(project.clone()), String::new(), || Test::Any);
-                needs.requirements.push(supplier.into());
-            }
+            Some(project) => needs.requirements.push(self.any_supplier(project).into()),
             None => {}
         }
         self.apply_policy(needs, package)
@@ -154,9 +150,7 @@ impl Provider<'_> {
             && !python.versions.iter().all(|version| bounds.contains(version))
         {
             let text = format!("python{bounds}");
-            needs.limits.push(
-                self.keyed_set(Name::Conda("python".to_owned()), text, || Test::Versions(bounds)),
-            );
+            needs.limits.push(self.keyed_set(Name::python(), text, || Test::Versions(bounds)));
         }
     }
 
@@ -171,7 +165,8 @@ impl Provider<'_> {
             .map(|twin| (twin.conda.clone(), Some(twin)))
             .chain(parts.map(|part| (part, None)));
         let set = |(name, twin): (String, _)| {
-            let text = format!("no second copy of {project} from conda's {name}");
+            let text =
+                format!("cannot be installed beside conda's {name}, which holds {project} too");
             self.keyed_set(Name::Conda(name), text, || Test::Without(project.clone(), twin))
         };
         copies.map(set).collect()
@@ -183,6 +178,7 @@ impl Provider<'_> {
             needs
                 .requirements
                 .extend(self.requirement_sets(requirement)?.into_iter().map(Requirement::from));
+            needs.requirements.push(self.any_supplier(&requirement.name).into());
         }
         Ok(())
     }

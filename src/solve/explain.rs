@@ -16,8 +16,6 @@ use crate::diagnostic::{Error, Result};
 use crate::model::{Requirement, VersionSpecifiers};
 
 const MOST_LINES: usize = 12;
-/// Statements about one pair of packages, beyond which the rest are summed up.
-const MOST_ALIKE: usize = 2;
 const MOST_SUGGESTIONS: usize = 3;
 
 #[derive(Default)]
@@ -71,12 +69,16 @@ impl Provider<'_> {
                         self.needing(&self.sets_of(requirement), missing)?
                     }
                     (ConflictEdge::Conflict(ConflictCause::Constrains(set)), ..) => {
-                        if let Test::Without(project, _) = &self.set(set).test {
-                            explanation.fixes.insert(format!(
-                                "conda packages take their dependencies from conda: list {project} under [dependencies] so that conda may supply it"
-                            ));
+                        let limit = self.set(set);
+                        match &limit.test {
+                            Test::Without(project, _) => {
+                                explanation.fixes.insert(format!(
+                                    "conda packages take their dependencies from conda: list {project} under [dependencies] so that conda may supply it"
+                                ));
+                                (self.name(limit.name).to_string(), limit.text.clone())
+                            }
+                            _ => self.needing(&[set], false)?,
                         }
-                        self.needing(&[set], false)?
                     }
                     (_, ConflictNode::Excluded(id), _) => {
                         let rejection = self.rejection(id);
@@ -151,25 +153,25 @@ impl Provider<'_> {
         };
         let mut alike: Vec<_> = alike.iter().collect();
         alike.sort_by_key(|(_, ids)| ids.first().copied());
-        // Each reason for an exclusion is news; the tenth range of one dependency is not.
-        let shown = if topic.is_empty() || alike.len() == MOST_ALIKE + 1 {
-            MOST_ALIKE + 1
-        } else {
-            MOST_ALIKE
+        let line = |(words, ids): &(&String, &BTreeSet<SolvableId>)| {
+            format!("{} {words}", subject(&mut ids.iter()))
         };
-        let (first, rest) = alike.split_at(shown.min(alike.len()));
-        let mut lines: Vec<_> = first
-            .iter()
-            .map(|(words, ids)| format!("{} {words}", subject(&mut ids.iter())))
-            .collect();
-        if !rest.is_empty() {
-            let others = subject(&mut rest.iter().flat_map(|(_, ids)| ids.iter()));
-            lines.push(match topic {
-                "" => format!("{others}: ruled out too"),
-                topic => format!("{others}: likewise for {topic}"),
-            });
-        }
-        lines
+        let [best, middle @ .., worst] = &alike[..] else {
+            return alike.iter().map(line).collect();
+        };
+        let middle = match middle {
+            [] => None,
+            [only] => Some(line(only)),
+            _ => {
+                let others = subject(&mut middle.iter().flat_map(|(_, ids)| ids.iter()));
+                Some(if topic.is_empty() {
+                    format!("{others}: ruled out too")
+                } else {
+                    format!("{others}: likewise")
+                })
+            }
+        };
+        std::iter::once(line(best)).chain(middle).chain([line(worst)]).collect()
     }
 }
 
@@ -184,9 +186,15 @@ impl Search<'_> {
     /// `pythons` are all that were tried.
     pub fn refusal(&mut self, conflict: &ConflictGraph, pythons: &[PythonAbi]) -> Result<Error> {
         let Explanation { asked, mut lines, fixes } = self.provider().explain(conflict)?;
-        let involved: Vec<_> = (0..self.roots.len())
-            .filter(|&index| self.roots[index].sets.iter().any(|set| asked.contains(set)))
-            .collect();
+        let provider = self.provider();
+        let takes_part = |index: &usize| {
+            let sets = &self.roots[*index].sets;
+            let supplier = sets.first().and_then(|&set| {
+                Some(provider.any_supplier(provider.name(provider.set(set).name).project()?))
+            });
+            sets.iter().chain(&supplier).any(|set| asked.contains(set))
+        };
+        let involved: Vec<_> = (0..self.roots.len()).filter(takes_part).collect();
         let names: IndexSet<_> = involved
             .iter()
             .filter_map(|&index| self.roots[index].requirement)
@@ -198,7 +206,6 @@ impl Search<'_> {
             let note = format!("... ({} more steps)", cut.len());
             lines.splice(cut, [note]);
         }
-        let provider = self.provider();
         let target = provider.problem.target;
         let mut message = format!("no solution for target `{}` ({target})", target.name);
         if !names.is_empty() {

@@ -1,8 +1,12 @@
 //! Why a package is not at its newest release.
 
-use resolvo::{NameId, SolvableId};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use super::candidate::{Kind, Name};
+use resolvo::{NameId, SolvableId, VersionSetId};
+
+use super::candidate::{Build, Kind, Name};
 use super::refine::minor;
 use super::search::{Picked, Search};
 use crate::diagnostic::Result;
@@ -16,30 +20,19 @@ impl Search<'_> {
         let mut notes = Vec::new();
         for goal in self.goals()? {
             let provider = self.provider();
-            let Some(chosen) = picked.by_name.get(&goal.name).map(|&id| provider.candidate(id))
-            else {
-                continue;
-            };
             let name = provider.name(goal.name);
-            let Some(version) = chosen
-                .kind
-                .version()
-                .filter(|_| !provider.is_locked(&chosen.kind) && name.to_string() != "python")
-            else {
+            let chosen = picked.by_name.get(&goal.name).map(|&id| provider.candidate(id));
+            let chosen =
+                chosen.filter(|chosen| !provider.is_locked(&chosen.kind) && name != Name::python());
+            let Some(version) = chosen.as_ref().and_then(|chosen| chosen.kind.version()) else {
                 continue;
             };
-            let ranges: Vec<_> = self
-                .roots
-                .iter()
-                .flat_map(|root| &root.sets)
-                .chain(&self.constraints)
-                .map(|&set| provider.set(set))
-                .filter(|set| set.name == goal.name)
-                .collect();
-            let allowed = |kind: &Kind| ranges.iter().all(|set| set.test.accepts(kind));
-            if let Some(newest) = self
-                .newest_release(&name, &allowed)?
-                .filter(|newest| minor(Some(newest)) > minor(Some(version)))
+            let ranges =
+                self.roots.iter().flat_map(|root| &root.sets).chain(&self.constraints).copied();
+            let ranges: Vec<_> =
+                ranges.filter(|&set| provider.set(set).name == goal.name).collect();
+            if let Some(newest) =
+                self.newest(goal.name, &ranges, &|other| minor(Some(other)) > minor(Some(version)))?
             {
                 let why = self.obstacle(picked, goal.name, &newest)?;
                 notes.push(format!("{name} is held at {version}, behind {newest}: {why}"));
@@ -50,62 +43,73 @@ impl Search<'_> {
 
     pub fn why_not_newest(&mut self, picked: &Picked, package: &Package) -> Result<Option<String>> {
         let provider = self.provider();
-        let as_project = package.project.clone().map(Name::Project);
-        let is_direct = |name: &Name| {
+        let is_direct = |name: &NameId| {
             self.roots
                 .iter()
                 .flat_map(|root| &root.sets)
-                .any(|&set| provider.name(provider.set(set).name) == *name)
+                .any(|&set| provider.set(set).name == *name)
         };
-        let name = as_project
-            .filter(|name| !package.is_conda() || is_direct(name))
-            .unwrap_or_else(|| Name::Conda(package.name.clone()));
-        let newest = self
-            .newest_release(&name, &|_| true)?
-            .filter(|newest| package.pep440().is_some_and(|own| *newest > own));
-        let Some(newest) = newest else { return Ok(None) };
-        let name = provider.name_id(name);
+        let as_project =
+            package.project.clone().map(|project| provider.name_id(Name::Project(project)));
+        let name = as_project.filter(|name| !package.is_conda() || is_direct(name));
+        let name = name.unwrap_or_else(|| provider.name_id(Name::Conda(package.name.clone())));
+        let Some(own) = package.pep440() else { return Ok(None) };
+        let Some(newest) = self.newest(name, &[], &|other| *other > own)? else { return Ok(None) };
         let free = Picked { limits: Vec::new(), ..picked.clone() };
         Ok(Some(format!("{newest}: {}", self.obstacle(&free, name, &newest)?)))
     }
 
-    /// The newest final release in the sources, whether or not it has a build for this Python.
-    fn newest_release(
+    /// The newest final release within `ranges` that is `ahead`: one with a build for this Python
+    /// if there is any, since its obstacle is the more telling.
+    fn newest(
         &self,
-        name: &Name,
-        allowed: &dyn Fn(&Kind) -> bool,
+        name: NameId,
+        ranges: &[VersionSetId],
+        ahead: &dyn Fn(&Version) -> bool,
     ) -> Result<Option<Version>> {
         let provider = self.provider();
         let catalog = &provider.catalog;
-        let mut releases: Vec<(Version, Option<jiff::Timestamp>)> = Vec::new();
-        match name {
-            Name::Conda(conda) => releases.extend(
-                catalog
-                    .records(conda)?
-                    .iter()
-                    .filter_map(|record| Some((record.pep440()?, record.timestamp))),
-            ),
-            Name::Project(project) if !matches!(catalog.origin(project), Origin::Direct(_)) => {
-                let page = catalog.page(project)?;
-                let files =
-                    page.iter().flat_map(|page| &page.files).filter(|file| file.yanked.is_none());
-                releases.extend(
-                    files.map(|file| (file.version.clone().without_local(), file.uploaded)),
-                );
-            }
-            _ => {}
-        }
         let cutoff = provider.problem.request.exclude_newer;
-        releases.retain(|(version, made)| {
-            version.is_stable() && cutoff.zip(*made).is_none_or(|(cutoff, made)| made <= cutoff)
-        });
-        let mut versions: Vec<_> = releases.into_iter().map(|(version, _)| version).collect();
-        versions.sort_unstable();
-        versions.dedup();
-        Ok(versions.into_iter().rfind(|version| {
-            let record: std::sync::Arc<[_]> =
+        let release = |version: Option<&Version>, yanked: bool, made: Option<jiff::Timestamp>| {
+            let counts = !yanked && cutoff.zip(made).is_none_or(|(cutoff, made)| made <= cutoff);
+            Some(version?.clone().without_local())
+                .filter(|version| counts && version.is_stable() && ahead(version))
+        };
+        let allowed = |kind: &Kind| ranges.iter().all(|&set| provider.set(set).test.accepts(kind));
+        let of_kind = |kind: &Kind| {
+            let build = kind.face()?;
+            release(build.version.as_ref(), build.yanked.is_some(), build.timestamp)
+                .filter(|_| allowed(kind))
+        };
+        let fitting = provider
+            .slot(name)?
+            .iter()
+            .filter_map(|&id| of_kind(&provider.candidate(id).kind))
+            .max();
+        if fitting.is_some() {
+            return Ok(fitting);
+        }
+        let releases: BTreeSet<_> = match provider.name(name) {
+            Name::Conda(conda) => catalog
+                .records(&conda)?
+                .iter()
+                .filter_map(|record| release(record.pep440().as_ref(), false, record.timestamp))
+                .collect(),
+            Name::Project(project) if !matches!(catalog.origin(&project), Origin::Direct(_)) => {
+                let page = catalog.page(&project)?;
+                let files = page.iter().flat_map(|page| &page.files);
+                files
+                    .filter_map(|file| {
+                        release(Some(&file.version), file.yanked.is_some(), file.uploaded)
+                    })
+                    .collect()
+            }
+            _ => BTreeSet::new(),
+        };
+        Ok(releases.into_iter().rfind(|version| {
+            let record: Arc<[_]> =
                 [Package { version: version.to_string(), ..Package::default() }].into();
-            allowed(&Kind::Build(super::candidate::Build::conda(&record, 0).into()))
+            allowed(&Kind::Build(Rc::new(Build::conda(&record, 0))))
         }))
     }
 

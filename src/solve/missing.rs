@@ -10,7 +10,7 @@ use super::candidate::{Build, Kind, Name};
 use super::catalog::{is_wheel, split_wheel_name};
 use super::provider::Provider;
 use super::set::Test;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, near_miss};
 use crate::index::IndexFile;
 use crate::mapping;
 use crate::model::{Origin, ProjectName, Version};
@@ -52,9 +52,10 @@ impl Provider<'_> {
                 }
                 [] => "`channels` is empty".to_owned(),
                 channels => format!(
-                    "{} has no package {name} for {}",
+                    "{} has no package {name} for {}{}",
                     channels.join(" or "),
-                    catalog.platform
+                    catalog.platform,
+                    self.did_you_mean(name)
                 ),
             });
         };
@@ -135,11 +136,40 @@ impl Provider<'_> {
                 };
                 places.push(match &sources[..] {
                     [] => "`indexes` is empty".to_owned(),
-                    _ => format!("there is no project {project} on {}", sources.join(" or ")),
+                    _ => format!(
+                        "there is no project {project} on {}{}",
+                        sources.join(" or "),
+                        self.did_you_mean(project.as_str())
+                    ),
                 });
             }
         }
         Ok(places.join(", and "))
+    }
+
+    fn did_you_mean(&self, typed: &str) -> String {
+        let catalog = &self.catalog;
+        let twins = typed.parse().map(|project| mapping::twins(&project)).unwrap_or_default();
+        let listed = catalog
+            .channels
+            .iter()
+            .filter_map(|channel| catalog.registry.conda_names(channel, catalog.platform).ok());
+        let names: Vec<String> = listed.flatten().collect();
+        let twin = twins
+            .iter()
+            .map(|twin| twin.conda.as_str())
+            .find(|twin| names.iter().any(|name| name == twin));
+        let slips = names
+            .iter()
+            .map(String::as_str)
+            .filter(|name| strsim::damerau_levenshtein(typed, name) <= 1 + typed.len() / 8);
+        match twin.or_else(|| near_miss(typed, slips)) {
+            Some(name) if name == typed => {
+                format!(" (for conda's {name}, use [conda-dependencies])")
+            }
+            Some(name) => format!(" (did you mean {name}?)"),
+            None => String::new(),
+        }
     }
 
     /// What the newest matching release was built for.

@@ -22,7 +22,7 @@ mod set;
 mod unasked;
 
 pub use inspect::record_verdicts;
-pub use python::PythonAbi;
+pub use python::{Python, PythonAbi};
 
 use crate::diagnostic::Result;
 use crate::index::Metadata;

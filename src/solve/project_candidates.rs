@@ -4,10 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use indexmap::IndexSet;
 use jiff::{SignedDuration, Timestamp};
+use resolvo::VersionSetId;
 
 use super::candidate::{Build, Kind, Name, ViaConda};
 use super::provider::Provider;
+use super::set::Test;
 use crate::diagnostic::Result;
 use crate::mapping;
 use crate::model::{
@@ -59,6 +62,22 @@ impl Provider<'_> {
         let candidates = tiers
             .flat_map(|(tier, equals)| equals.iter().map(move |(_, kind)| (kind.clone(), tier)));
         Ok(self.with_stand_ins(candidates.collect(), false))
+    }
+
+    /// The ecosystems that have the project, that of its best candidate first.
+    pub fn suppliers(&self, project: &ProjectName) -> Result<Vec<Kind>> {
+        let slot = self.slot(self.name_id(Name::Project(project.clone())))?;
+        let ecosystems: IndexSet<_> =
+            slot.iter().filter_map(|&id| self.candidate(id).kind.ecosystem()).collect();
+        // An empty slot would hide why the project itself has no candidate.
+        let ecosystems = if ecosystems.is_empty() { [Ecosystem::Conda].into() } else { ecosystems };
+        Ok(ecosystems.into_iter().map(Kind::Supplier).collect())
+    }
+
+    /// Whoever requires a project requires this too. Were it left to each wheel, the solver would
+    /// have to read them one by one to learn that conda's copy rules them all out.
+    pub fn any_supplier(&self, project: &ProjectName) -> VersionSetId {
+        self.keyed_set(Name::Supplier(project.clone()), String::new(), || Test::Any)
     }
 
     fn conda_versions(&self, project: &ProjectName) -> Result<Vec<Kind>> {

@@ -189,9 +189,7 @@ impl<'a> Provider<'a> {
                     .map(Kind::ExtraOf)
                     .collect(),
             ),
-            Name::Supplier(_) => {
-                untiered([Ecosystem::Pypi, Ecosystem::Conda].map(Kind::Supplier).into())
-            }
+            Name::Supplier(project) => untiered(self.suppliers(&project)?),
             Name::CudaMajor => untiered((0..CUDA_MAJORS).map(Kind::CudaMajor).collect()),
         };
         let mut candidates = self.candidates.borrow_mut();

@@ -155,7 +155,7 @@ fn with_true_markers<'a>(
     forced: &ForcedSdists,
 ) -> Result<(Search<'a>, Picked)> {
     let provider = search.provider();
-    let chosen = picked.by_name.get(&provider.name_id(Name::Conda("python".to_owned())));
+    let chosen = picked.by_name.get(&provider.name_id(Name::python()));
     let chosen = chosen.and_then(|&id| provider.candidate(id).kind.version().cloned());
     let (Some(python), Some(chosen)) = (&provider.catalog.python, chosen) else {
         return Ok((search, picked));

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use resolvo::conflict::ConflictGraph;
-use resolvo::{NameId, SolvableId, Solver, UnsolvableOrCancelled, VersionSetId};
+use resolvo::{
+    ConditionalRequirement, NameId, SolvableId, Solver, UnsolvableOrCancelled, VersionSetId,
+};
 
 use super::Problem;
 use super::candidate::Name;
@@ -69,16 +71,29 @@ impl<'a> Search<'a> {
             };
             roots.push(Root { requirement: Some(requirement), group, sets });
         }
-        // The order of the manifest's lines must not change the lock.
-        roots.sort_by_cached_key(|root| (root.requirement.map(ToString::to_string), root.group));
         if request
             .all_requirements()
             .any(|requirement| matches!(requirement, Requirement::Python(_)))
         {
             let python =
                 provider.exact_conda_set("python", "python".to_owned()).map_err(Error::input)?;
-            roots.push(Root { requirement: None, group: None, sets: vec![python] });
+            let stated =
+                request.requirements.iter().any(|requirement| requirement.name() == "python");
+            roots.extend((!stated).then(|| Root {
+                requirement: None,
+                group: None,
+                sets: vec![python],
+            }));
         }
+        // The order of the manifest's lines must not change the lock. Python comes first, because
+        // its absence explains every other.
+        roots.sort_by_cached_key(|root| {
+            (
+                root.requirement.is_some_and(|r| r.name() != "python"),
+                root.requirement.map(ToString::to_string),
+                root.group,
+            )
+        });
         let constraints = request.constraints.iter().filter(|limit| provider.applies(limit));
         let constraints = constraints
             .flat_map(|limit| {
@@ -121,12 +136,24 @@ impl<'a> Search<'a> {
         Ok(goals)
     }
 
+    fn root_requirements(&self) -> Vec<ConditionalRequirement> {
+        let suppliers = self.roots.iter().filter_map(|root| match root.requirement? {
+            Requirement::Python(python) => Some(self.provider().any_supplier(&python.name)),
+            Requirement::Conda(_) => None,
+        });
+        self.roots
+            .iter()
+            .flat_map(|root| root.sets.iter().copied())
+            .chain(suppliers)
+            .map(Into::into)
+            .collect()
+    }
+
     /// Any solution within `limits` that uses no pre-release or yanked file unasked.
     pub fn solve(&mut self, limits: &[VersionSetId]) -> Result<Outcome> {
         let mut bans = Vec::new();
         loop {
-            let requirements =
-                self.roots.iter().flat_map(|root| &root.sets).map(|&set| set.into()).collect();
+            let requirements = self.root_requirements();
             let constraints = [&self.constraints[..], limits, &bans].concat();
             let result = self
                 .solver
@@ -259,7 +286,7 @@ impl<'a> Search<'a> {
                 }
             }
             let name = provider.name(provider.candidate(top).name);
-            let is_python = name == Name::Conda("python".to_owned());
+            let is_python = name == Name::python();
             ranked.push((
                 is_python,
                 std::cmp::Reverse(reached.len()),
