@@ -1,9 +1,38 @@
-use super::{Context, Status};
+use serde_json::json;
+
+use super::findings::{self, DenyArgs, Report};
+use super::{Context, Status, output};
 use crate::diagnostic::Result;
+use crate::ops::check::check;
+use crate::ops::project::Project;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Also check that this machine's driver, GPUs and glibc can run the lock
+    #[arg(long)]
+    host: bool,
+    #[command(flatten)]
+    deny: DenyArgs,
+}
 
-pub fn run(_args: Args, _context: &Context) -> Result<Status> {
-    todo!()
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let project = Project::open(&context.options)?;
+    let report = check(&project, args.host)?;
+    let progress = &context.options.progress;
+    for (target, packages) in &report.targets {
+        let packages = output::count(*packages, "package");
+        progress.status(format!("Checked {} ({target}): {packages}", target.name));
+    }
+    if args.host {
+        progress.status(format!("Checked this machine ({})", project.host()));
+    }
+    let names: Vec<_> = report.targets.iter().map(|(target, _)| &target.name).collect();
+    let lock = project.lock_path();
+    let file = if lock.exists() { lock } else { project.root.join(crate::manifest::FILE_NAME) };
+    let extra = [("targets".to_owned(), json!(names))].into_iter().collect();
+    findings::print(
+        Report { findings: &report.findings, file: Some(&file), extra },
+        &args.deny,
+        context,
+    )
 }

@@ -1,17 +1,85 @@
 //! What this machine is.
 
-use crate::model::{Accelerator, Platform, Target};
+mod nvidia;
+mod sysfs;
+mod system;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use crate::model::{Accelerator, Gpu, Platform, Target};
 use crate::policy::Policy;
 
+/// A broken driver can hang whatever asks it. A cold one with eight GPUs answers within this.
+const PATIENCE: Duration = Duration::from_secs(15);
+
 /// This machine as a target named `default`. Needs no CUDA toolkit, and survives a broken driver.
-pub fn detect(_policy: &Policy) -> Target {
+pub fn detect(policy: &Policy) -> Target {
+    let root = Path::new("/");
+    let platform = Platform::current();
+    let found = |accelerator, gpus: Vec<Gpu>| (!gpus.is_empty()).then_some((accelerator, gpus));
+    let nvidia::Driver { version, gpus } = nvidia::detect(policy, root).unwrap_or_default();
+    let (accelerator, mut gpus) = found(Accelerator::Cuda, gpus)
+        .or_else(|| found(Accelerator::Rocm, sysfs::amd_gpus(policy, root)))
+        .or_else(|| found(Accelerator::Xpu, sysfs::intel_gpus(policy, root)))
+        .unwrap_or_else(|| match platform {
+            Platform::OsxArm64 => (Accelerator::Mps, Vec::new()),
+            _ => (Accelerator::Cpu, Vec::new()),
+        });
+    gpus.sort_by(|a, b| a.name.cmp(&b.name));
+    gpus.dedup();
     Target {
         name: "default".to_owned(),
-        platform: Platform::current(),
-        accelerator: Accelerator::Cpu,
-        driver: None,
-        gpus: Vec::new(),
-        glibc: None,
-        macos: None,
+        platform,
+        accelerator,
+        driver: version.filter(|_| accelerator == Accelerator::Cuda),
+        gpus,
+        glibc: system::glibc(),
+        macos: system::macos(root),
     }
+}
+
+/// What `work` returns, unless it takes too long.
+fn in_time<T: Send + 'static>(work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(work()).ok()).ok()?;
+    receiver.recv_timeout(PATIENCE).ok()?
+}
+
+/// What a program prints, if it exists and ends in time.
+fn output_of(program: &Path, arguments: &[&str]) -> Option<String> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().ok()?;
+    let stdout = child.stdout.take()?;
+    let output = in_time(|| std::io::read_to_string(stdout).ok());
+    // A process stuck in the driver cannot die, so it is not waited for long.
+    let _ = child.kill();
+    let killed = Instant::now();
+    while matches!(child.try_wait(), Ok(None)) && killed.elapsed() < Duration::from_millis(100) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    output
+}
+
+fn read(path: impl AsRef<Path>) -> Option<String> {
+    std::fs::read_to_string(path).ok()
+}
+
+/// The text of `file` in each entry of `folder`.
+fn read_each(folder: &Path, file: &str) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| read(entry.path().join(file))).collect()
+}
+
+/// A folder that stands for `/`.
+#[cfg(test)]
+fn root_with(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (path, text) in files {
+        crate::files::write_atomic(&root.path().join(path), text.as_bytes()).unwrap();
+    }
+    root
 }

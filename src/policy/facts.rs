@@ -1,0 +1,271 @@
+//! Reads the policy files, lints them, and files their facts by project.
+
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+use rustc_hash::FxHashMap;
+use toml::Spanned;
+
+use super::advisory::Advisory;
+use super::backend::Backend;
+use super::cuda::CudaTable;
+use super::format::{
+    self, AdditionRule, Compiler, Defaults, Document, Family, Framework, GpuModel, IndexBackends,
+    Kernels, Overlap, Ptxas, Role, Toolchain,
+};
+use super::text::split_dependency;
+use crate::diagnostic::{Error, Result};
+use crate::files;
+use crate::model::{Ecosystem, ProjectName, VersionSpecifiers, parse_pep508};
+
+static SHIPPED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/policies");
+/// The facts about building from source, which have a format and a reader of their own.
+const NOT_RULES: &str = "source-builds.toml";
+const SIZE_LIMIT: u64 = 4 << 20;
+
+#[derive(Default)]
+pub struct Facts {
+    pub cuda: CudaTable,
+    pub gpus: Vec<GpuModel>,
+    pub index_backends: Vec<(String, Backend)>,
+    pub ptxas: Vec<Ptxas>,
+    pub toolchains: Vec<Toolchain>,
+    pub overlaps: Vec<OverlapGroup>,
+    by_name: FxHashMap<String, NameFacts>,
+    /// The file that defines each advisory id.
+    advisory_files: FxHashMap<String, PathBuf>,
+}
+
+/// All that the files say of one name. Of `defaults` and `kernels`, the latest file's come first.
+#[derive(Default)]
+pub struct NameFacts {
+    pub advisories: Vec<Advisory>,
+    pub role: Option<Role>,
+    pub framework: Option<Framework>,
+    pub companion_of: Option<ProjectName>,
+    pub compiler: Option<Compiler>,
+    pub defaults: Vec<Defaults>,
+    pub kernels: Vec<Kernels>,
+    pub additions: Vec<AdditionRule>,
+    /// The family of which this is the name.
+    pub family: Option<Family>,
+    compiled_by: Option<ProjectName>,
+    conda_family: Option<ProjectName>,
+    pypi_family: Option<ProjectName>,
+}
+
+impl NameFacts {
+    pub fn member_of(&self, ecosystem: Ecosystem) -> Option<&ProjectName> {
+        match ecosystem {
+            Ecosystem::Conda => self.conda_family.as_ref(),
+            Ecosystem::Pypi => self.pypi_family.as_ref(),
+        }
+    }
+}
+
+pub struct OverlapGroup {
+    pub rule: Overlap,
+    pub members: Vec<(ProjectName, VersionSpecifiers)>,
+}
+
+impl Facts {
+    /// The shipped files, then a project's own.
+    pub fn load(own_files: &[PathBuf]) -> Result<Self> {
+        let mut facts = Self::default();
+        for (path, text) in shipped_files() {
+            facts.add_file(&Path::new("policies").join(path), text)?;
+        }
+        for (index, path) in own_files.iter().enumerate() {
+            if !own_files[..index].contains(path) {
+                facts.add_file(path, &files::read_text(path, SIZE_LIMIT)?)?;
+            }
+        }
+        Ok(facts)
+    }
+
+    pub fn of(&self, name: &str) -> Option<&NameFacts> {
+        self.by_name.get(name)
+    }
+
+    /// The kernel compiler that a framework uses.
+    pub fn compiler_for(&self, framework: &ProjectName) -> Option<&Compiler> {
+        let name = self.of(framework.as_str())?.compiled_by.as_ref()?;
+        self.of(name.as_str())?.compiler.as_ref()
+    }
+
+    pub fn advisory_ids(&self) -> impl Iterator<Item = &str> {
+        self.advisory_files.keys().map(String::as_str)
+    }
+
+    fn entry(&mut self, name: impl AsRef<str>) -> &mut NameFacts {
+        self.by_name.entry(name.as_ref().to_owned()).or_default()
+    }
+
+    fn add_file(&mut self, path: &Path, text: &str) -> Result<()> {
+        let mut document = parse(path, text)?;
+        let file = File { path, text };
+        file.each(&mut document.advisory, |advisory| self.add_advisory(path, advisory))?;
+        file.each(&mut document.index_backends, |backends| self.add_backends(backends))?;
+        file.each(&mut document.kernels, |kernels| self.add_kernels(kernels))?;
+        file.each(&mut document.addition, |addition| self.add_addition(addition))?;
+        file.each(&mut document.overlap, |overlap| self.add_overlap(overlap))?;
+        self.add_plain_tables(document);
+        Ok(())
+    }
+
+    fn add_plain_tables(&mut self, document: Document) {
+        document.cuda.into_iter().flat_map(|cuda| cuda.releases).for_each(|r| self.cuda.add(r));
+        self.gpus.extend(document.gpus.into_iter().flat_map(|gpus| gpus.models));
+        self.ptxas.splice(..0, document.ptxas);
+        self.toolchains.extend(document.toolchain);
+        for runtime in document.runtime {
+            runtime.names.iter().for_each(|name| self.entry(name).role = Some(runtime.role));
+        }
+        document.family.into_iter().for_each(|family| self.add_family(family));
+        for framework in document.framework {
+            let facts = self.entry(&framework.project);
+            facts.framework = Some(framework);
+        }
+        for defaults in document.defaults {
+            self.entry(&defaults.project).defaults.insert(0, defaults);
+        }
+        for companions in document.companions {
+            for project in &companions.projects {
+                self.entry(project).companion_of = Some(companions.framework.clone());
+            }
+        }
+        for mut compiler in document.compiler {
+            self.entry(&compiler.framework).compiled_by = Some(compiler.project.clone());
+            let known = &mut self.entry(&compiler.project).compiler;
+            if let Some(earlier) = known.take() {
+                compiler.releases.extend(earlier.releases);
+                compiler.lowest = compiler.lowest.or(earlier.lowest);
+            }
+            *known = Some(compiler);
+        }
+    }
+
+    fn add_family(&mut self, mut family: Family) {
+        for name in &family.pypi {
+            self.entry(name).pypi_family = Some(family.project.clone());
+        }
+        for name in &family.conda {
+            self.entry(name).conda_family = Some(family.project.clone());
+        }
+        let known = &mut self.entry(&family.project).family;
+        if let Some(earlier) = known.take() {
+            family.pypi.extend(earlier.pypi);
+            family.conda.extend(earlier.conda);
+        }
+        *known = Some(family);
+    }
+
+    fn add_advisory(&mut self, path: &Path, advisory: Advisory) -> Result<(), String> {
+        advisory.lint()?;
+        let id = &advisory.id;
+        let first = self.advisory_files.entry(id.clone()).or_insert_with(|| path.to_owned());
+        if first != path {
+            return Err(format!("advisory `{id}` is already defined in {}", first.display()));
+        }
+        let known = &mut self.entry(&advisory.project).advisories;
+        let shares_verdicts = |other: &Advisory| other.id == *id && other.content.is_some();
+        if advisory.content.is_some() && known.iter().any(shares_verdicts) {
+            return Err(format!("advisory `{id}` has two content rules for one project"));
+        }
+        known.push(advisory);
+        Ok(())
+    }
+
+    fn add_backends(&mut self, backends: IndexBackends) -> Result<(), String> {
+        for folder in backends.folders {
+            let backend = Backend::in_tag(&folder)
+                .ok_or_else(|| format!("`{folder}` is not a folder like cu128, rocm6.4 or cpu"))?;
+            self.index_backends.retain(|(known, _)| *known != folder);
+            self.index_backends.push((folder, backend));
+        }
+        Ok(())
+    }
+
+    fn add_kernels(&mut self, kernels: Kernels) -> Result<(), String> {
+        if kernels.builds.iter().any(|row| row.code.is_some() == row.lowest.is_some()) {
+            return Err("each row of `builds` needs either `code` or `lowest`".to_owned());
+        }
+        self.entry(&kernels.project).kernels.insert(0, kernels);
+        Ok(())
+    }
+
+    fn add_addition(&mut self, addition: AdditionRule) -> Result<(), String> {
+        if addition.choices.is_empty() {
+            return Err("`choices` is empty".to_owned());
+        }
+        for choice in &addition.choices {
+            let sample = choice.sample().unwrap_or_default();
+            parse_pep508(&sample)
+                .map_err(|cause| format!("a choice is no requirement: {cause}"))?;
+        }
+        self.entry(&addition.project).additions.push(addition);
+        Ok(())
+    }
+
+    fn add_overlap(&mut self, rule: Overlap) -> Result<(), String> {
+        let member = |text: &String| {
+            let (name, clauses) = split_dependency(text);
+            let parsed = name.parse().ok().zip(clauses.parse().ok());
+            parsed.ok_or_else(|| format!("`{text}` is not a project with optional specifiers"))
+        };
+        let members = rule.projects.iter().map(member).collect::<Result<Vec<_>, _>>()?;
+        if members.len() < 2 {
+            return Err("an overlap needs two projects or more".to_owned());
+        }
+        self.overlaps.push(OverlapGroup { rule, members });
+        Ok(())
+    }
+}
+
+struct File<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl File<'_> {
+    /// Hands over each table, and points at the one that is refused.
+    fn each<T>(
+        &self,
+        tables: &mut Vec<Spanned<T>>,
+        mut add: impl FnMut(T) -> Result<(), String>,
+    ) -> Result<()> {
+        tables.drain(..).try_for_each(|table| {
+            let span = table.span();
+            add(table.into_inner()).map_err(|cause| Error::at(self.path, self.text, span, cause))
+        })
+    }
+}
+
+fn shipped_files() -> impl Iterator<Item = (&'static Path, &'static str)> {
+    let advisories = SHIPPED.get_dir("advisories").into_iter().flat_map(Dir::files);
+    let files = SHIPPED.files().chain(advisories);
+    files
+        .filter(|file| file.path().extension().is_some_and(|extension| extension == "toml"))
+        .filter(|file| file.path() != Path::new(NOT_RULES))
+        .filter_map(|file| Some((file.path(), file.contents_utf8()?)))
+}
+
+fn parse(path: &Path, text: &str) -> Result<Document> {
+    let declared =
+        text.lines().take_while(|line| !line.trim_start().starts_with('[')).find_map(|line| {
+            let value = line.trim().strip_prefix("version")?.trim_start().strip_prefix('=')?;
+            value.split('#').next()?.trim().parse::<u32>().ok()
+        });
+    if let Some(version) = declared.filter(|version| *version > format::VERSION) {
+        return Err(Error::input(format!(
+            "{} has format version {version}, and this gpuenv reads up to {}",
+            path.display(),
+            format::VERSION
+        ))
+        .hint("upgrade gpuenv"));
+    }
+    toml::from_str(text).map_err(|error| Error::toml(path, text, &error))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,81 @@
+//! A compiled companion must be built for its framework's backend.
+
+use super::advisories::{advisory_finding, as_reason};
+use super::build::Build;
+use super::{Rules, name_in};
+use crate::diagnostic::{Code, Finding, Severity};
+use crate::model::{Package, ProjectName};
+use crate::policy::advisory::{Action, Advisory, Precision};
+use crate::policy::backend::Backend;
+
+/// The builds of a framework that a companion can load into.
+#[derive(Clone, Debug)]
+pub struct BackendBound {
+    pub framework: ProjectName,
+    /// Completes "torchaudio 2.9.1 needs torch ...".
+    pub reason: String,
+    backend: Backend,
+    /// How many parts of the backend's version must agree.
+    parts: usize,
+}
+
+impl BackendBound {
+    fn allows(&self, framework: &Build<'_>) -> bool {
+        framework.backend.as_ref().is_none_or(|it| it.agrees_with(&self.backend, self.parts))
+    }
+}
+
+impl Rules {
+    pub fn backend_bound(&self, companion: &Package) -> Option<BackendBound> {
+        let build = self.read(companion);
+        let (bound, advisory) = self.backend_rule(&build)?;
+        let is_binding = match advisory {
+            Some(advisory) => advisory.action == Action::Block && self.is_in_force(advisory),
+            None => !self.is_waived(Code::CompanionMismatch),
+        };
+        is_binding.then_some(bound)
+    }
+
+    /// Whether a build of the bound's framework will do. Needs no metadata.
+    pub fn admits(&self, bound: &BackendBound, framework: &Package) -> bool {
+        bound.allows(&self.read(framework))
+    }
+
+    /// A companion without GPU code loads into any build. One with it needs the same major,
+    /// unless an advisory says otherwise.
+    fn backend_rule<'a>(
+        &'a self,
+        build: &'a Build<'_>,
+    ) -> Option<(BackendBound, Option<&'a Advisory>)> {
+        let framework = build.companion_of()?.clone();
+        let backend = build.backend.clone().filter(Backend::is_gpu)?;
+        let advisory = self.covering(build).find(|advisory| advisory.same_cuda.is_some());
+        let is_cuda = backend.cuda_version().is_some();
+        let precision = advisory.and_then(|it| it.same_cuda).filter(|_| is_cuda);
+        let parts = precision.unwrap_or(Precision::Major) as usize;
+        let label = backend.label().split('.').take(parts).collect::<Vec<_>>().join(".");
+        let mut reason = format!("built for {label}");
+        reason.extend(advisory.map(|advisory| format!(" {}", as_reason(advisory))));
+        Some((BackendBound { framework, reason, backend, parts }, advisory))
+    }
+
+    pub(super) fn companion_findings(&self, stack: &[Build<'_>]) -> Vec<Finding> {
+        stack.iter().filter_map(|build| self.backend_mismatch(build, stack)).collect()
+    }
+
+    fn backend_mismatch(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Option<Finding> {
+        let (bound, advisory) = self.backend_rule(build)?;
+        let framework = stack.iter().find(|it| it.is(&bound.framework) && !bound.allows(it))?;
+        let (own, wanted) = (bound.backend.label(), framework.backend.as_ref()?.label());
+        let lead = format!("is built for {own}, and {} for {wanted}", framework.package);
+        let fix = format!(
+            "take both from one source and one backend: a {wanted} build of {}, or a {own} build of {}",
+            build.project, framework.project
+        );
+        let fault = match advisory {
+            Some(advisory) => advisory_finding(advisory, &format!("{lead};"), fix),
+            None => Finding::new(Code::CompanionMismatch, Severity::Error, lead, fix),
+        };
+        Some(name_in(fault.about(&framework.package.name), build.package))
+    }
+}

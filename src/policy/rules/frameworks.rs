@@ -1,0 +1,162 @@
+//! Whether each framework's build uses the target's accelerator.
+
+use super::build::Build;
+use super::{Addition, Need, Rules, name_in};
+use crate::diagnostic::{Code, Finding, Severity};
+use crate::model::{Accelerator, Package, ProjectName};
+use crate::policy::Tool;
+use crate::policy::backend::Backend;
+use crate::policy::format::{AdditionRule, Framework};
+use crate::policy::text::split_dependency;
+
+/// A framework or kernel compiler in a stack.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Component {
+    /// `framework` or `kernel compiler`.
+    pub role: &'static str,
+    pub name: String,
+    pub version: String,
+    /// `CUDA 12.8`, `ROCm 6.4`, `XPU` or `CPU`.
+    pub backend: Option<String>,
+}
+
+impl Rules {
+    /// The stack as the rules understand it.
+    pub fn summary(&self, packages: &[Package]) -> Vec<Component> {
+        let component = |build: &Build<'_>| {
+            let compiler = || build.compiler().map(|_| "kernel compiler");
+            Some(Component {
+                role: build.framework().map(|_| "framework").or_else(compiler)?,
+                name: build.package.name.clone(),
+                version: build.package.version.clone(),
+                backend: build.backend.as_ref().map(Backend::label),
+            })
+        };
+        self.read_all(packages).iter().filter_map(component).collect()
+    }
+
+    /// The framework that a compiled companion or kernel compiler should share an ecosystem with.
+    pub fn framework_of(&self, project: &ProjectName) -> Option<ProjectName> {
+        let facts = self.facts().of(project.as_str())?;
+        facts.companion_of.clone().or_else(|| Some(facts.compiler.as_ref()?.framework.clone()))
+    }
+
+    /// Whether the policies name this project as a framework or a kernel compiler.
+    pub fn is_core(&self, project: &ProjectName) -> bool {
+        let facts = self.facts().of(project.as_str());
+        facts.is_some_and(|facts| facts.framework.is_some() || facts.compiler.is_some())
+    }
+
+    /// Whether to take this build only if no other will do, as a CUDA build on a CPU target.
+    /// Needs no metadata.
+    pub fn is_last_resort(&self, package: &Package) -> bool {
+        let build = self.read(package);
+        let Some(backend) = &build.backend else { return false };
+        if backend.is_gpu() {
+            return backend.accelerator != self.target.accelerator;
+        }
+        let own = build.framework();
+        let framework =
+            own.or_else(|| self.facts().of(build.companion_of()?.as_str())?.framework.as_ref());
+        framework.is_some_and(|framework| self.has_gpu_builds(framework))
+    }
+
+    fn has_gpu_builds(&self, framework: &Framework) -> bool {
+        framework.accelerators.contains(&self.target.accelerator)
+            && framework.platforms.allows(&self.target.platform)
+    }
+
+    pub(super) fn wrong_accelerator(&self, build: &Build<'_>) -> Option<Finding> {
+        let framework = build.framework().filter(|framework| self.has_gpu_builds(framework))?;
+        let backend = build.backend.as_ref()?;
+        if backend.accelerator == self.target.accelerator {
+            return None;
+        }
+        let wanted = Backend { accelerator: self.target.accelerator, version: None }.label();
+        let kind = Backend { version: None, ..backend.clone() }.label();
+        let message =
+            format!("is built for {kind}, and cannot use the {wanted} GPU of {}", self.place);
+        let (severity, mut fix) = match (&framework.gpu_project, &framework.index) {
+            (Some(other), _) => {
+                let (remove, add) =
+                    (self.tool.remove(build.package), self.tool.add(other.as_str()));
+                (Severity::Warning, format!("to run it on the GPU: `{remove} && {add}`"))
+            }
+            (None, Some(index)) if !build.package.is_conda() || wanted != "CUDA" => {
+                (Severity::Error, format!("take its {wanted} build {}", self.at_index(index)))
+            }
+            (None, _) => (Severity::Error, format!("take a {wanted} build of {}", build.project)),
+        };
+        if self.tool == Tool::Gpuenv && severity == Severity::Error {
+            fix.push_str("; or set `accelerator = \"cpu\"` on the target");
+        }
+        Some(Finding::new(Code::CpuBuildOnGpu, severity, message, fix))
+    }
+
+    pub(super) fn accelerator_findings(&self, stack: &[Build<'_>]) -> Vec<Finding> {
+        let is_gpu_used = stack.iter().any(|build| build.framework().is_some() && build.uses_gpu());
+        let mut findings = Vec::new();
+        for build in stack {
+            let fault = self.wrong_accelerator(build).or_else(|| self.lacks_plugin(build, stack));
+            findings.extend(fault.map(|mut fault| {
+                // Beside a framework that does use the GPU, such a package is usually a helper.
+                if is_gpu_used && !fault.is_error() {
+                    fault.severity = Severity::Note;
+                }
+                name_in(fault, build.package)
+            }));
+        }
+        findings
+    }
+
+    pub(super) fn gpu_additions(&self, build: &Build<'_>) -> Vec<Addition> {
+        let addition = |rule: &AdditionRule| Addition {
+            choices: choices(rule, build).into_iter().map(Need::Python).collect(),
+            optional: true,
+            reason: rule.reason.clone(),
+        };
+        let rules = self.addition_rules(build).filter(|_| !self.is_waived(Code::CpuBuildOnGpu));
+        rules.map(addition).collect()
+    }
+
+    fn addition_rules<'a>(
+        &'a self,
+        build: &'a Build<'_>,
+    ) -> impl Iterator<Item = &'a AdditionRule> {
+        // A conda build declares all that it needs, and so does a wheel with a backend of its own.
+        let is_plain_wheel =
+            || !build.package.is_conda() && Backend::in_tag(&build.local()).is_none();
+        build.facts.into_iter().flat_map(|facts| &facts.additions).filter(move |rule| {
+            self.target.accelerator != Accelerator::Cpu
+                && rule.accelerators.allows(&self.target.accelerator)
+                && rule.platforms.allows(&self.target.platform)
+                && build.release_in(&rule.versions)
+                && is_plain_wheel()
+        })
+    }
+
+    fn lacks_plugin(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Option<Finding> {
+        let rule = self.addition_rules(build).find(|rule| rule.essential && !self.is_partial)?;
+        let choices = choices(rule, build);
+        if choices
+            .iter()
+            .any(|choice| stack.iter().any(|it| it.project == split_dependency(choice).0))
+        {
+            return None;
+        }
+        let is_usable = |choice: &&String| {
+            let cuda =
+                Backend::in_name(split_dependency(choice).0).and_then(|backend| backend.version);
+            cuda.zip(self.driver_cuda()).is_none_or(|(built, usable)| built <= usable)
+        };
+        let choice = choices.iter().find(is_usable).or(choices.last())?;
+        let message = format!("cannot use the GPU of {}: {}", self.place, rule.reason);
+        let fix = format!("`{}`", self.tool.add(choice));
+        Some(Finding::new(Code::CpuBuildOnGpu, Severity::Warning, message, fix))
+    }
+}
+
+fn choices(rule: &AdditionRule, build: &Build<'_>) -> Vec<String> {
+    let local = build.local();
+    rule.choices.iter().filter_map(|choice| choice.fill(build.version.as_ref()?, &local)).collect()
+}

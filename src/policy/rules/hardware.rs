@@ -1,0 +1,299 @@
+//! Builds against the target's driver and GPUs.
+
+use std::cmp::Reverse;
+
+use super::build::Build;
+use super::{Rules, name_in};
+use crate::diagnostic::{Code, Finding, Severity};
+use crate::model::{Accelerator, Dotted, Ecosystem, Gpu, GpuArch, Version};
+use crate::policy::Tool;
+use crate::policy::backend::Backend;
+use crate::policy::code::Support;
+use crate::policy::format::{KernelRow, Sm};
+use crate::policy::text::{compact, lower_bound, split_dependency};
+
+/// Something in the target that a build cannot serve, before a way out is worked out.
+struct Obstacle {
+    code: Code,
+    is_certain: bool,
+    message: String,
+    /// The driver that would remove it.
+    driver: Option<String>,
+}
+
+impl Rules {
+    /// The CUDA that the target's driver reports.
+    pub fn driver_cuda(&self) -> Option<Dotted> {
+        self.facts().cuda.of_driver(self.driver()?).cloned()
+    }
+
+    /// The target's GPU as conda's virtual packages (`__cuda`, `__cuda_arch`): name and version.
+    pub fn virtual_packages(&self) -> Vec<(String, String)> {
+        let table = &self.facts().cuda;
+        let cuda = match self.driver().filter(|_| !self.is_waived(Code::DriverTooOld)) {
+            _ if self.target.accelerator != Accelerator::Cuda => None,
+            // Nothing is known of such a driver, so it must rule nothing out.
+            Some(driver) if table.is_beyond(driver) => {
+                table.newest().map(|newest| Dotted::new(newest.major().saturating_add(1), 0))
+            }
+            Some(driver) => table.of_driver(driver).cloned(),
+            None => table.newest().cloned(),
+        };
+        let Some(cuda) = cuda else { return Vec::new() };
+        let lowest = self.nvidia_gpus().map(|(_, sm)| sm).min();
+        let arch =
+            lowest.map(|Sm(sm)| ("__cuda_arch".to_owned(), format!("{}.{}", sm / 10, sm % 10)));
+        [("__cuda".to_owned(), cuda.to_string())].into_iter().chain(arch).collect()
+    }
+
+    /// The folders of a per-backend index that can serve the target, best first.
+    pub fn index_backends(&self) -> Vec<String> {
+        let wanted = match self.target.accelerator {
+            Accelerator::Mps => Accelerator::Cpu,
+            other => other,
+        };
+        let is_usable = |backend: &Backend| {
+            let obstacles = self.obstacles(backend, None);
+            backend.accelerator == wanted && obstacles.iter().all(|it| self.is_waived(it.code))
+        };
+        let mut folders: Vec<_> =
+            self.facts().index_backends.iter().filter(|(_, backend)| is_usable(backend)).collect();
+        // Within a major, what the driver runs natively beats what needs minor-version compatibility.
+        let native = self.driver_cuda();
+        folders.sort_by_key(|(_, backend)| {
+            let version = backend.version.clone();
+            let excess = version.clone().filter(|v| native.as_ref().is_some_and(|n| v > n));
+            (Reverse(version.as_ref().map(Dotted::major)), excess, Reverse(version))
+        });
+        folders.into_iter().map(|(folder, _)| folder.clone()).collect()
+    }
+
+    pub(super) fn driver(&self) -> Option<&Dotted> {
+        self.target.driver.as_ref().filter(|_| self.target.accelerator == Accelerator::Cuda)
+    }
+
+    pub(super) fn nvidia_gpus(&self) -> impl Iterator<Item = (&Gpu, Sm)> {
+        let gpus = self.target.gpus.iter().filter(|_| self.target.accelerator == Accelerator::Cuda);
+        gpus.filter_map(|gpu| Some((gpu, Sm::of(gpu.arch.as_ref()?)?)))
+    }
+
+    /// `the V100 (sm_70) of target `cluster``.
+    pub(super) fn gpu_here(&self, gpu: &Gpu) -> String {
+        match gpu.arch.as_ref().map(ToString::to_string) {
+            Some(arch) if arch != gpu.name => {
+                format!("the {} ({arch}) of {}", gpu.name, self.place)
+            }
+            _ => format!("the {} GPU of {}", gpu.name, self.place),
+        }
+    }
+
+    pub(super) fn hardware_faults(&self, build: &Build<'_>) -> Vec<Finding> {
+        let mut obstacles = match &build.backend {
+            Some(backend) => self.obstacles(backend, self.kernels_of(build, backend)),
+            None => Vec::new(),
+        };
+        if obstacles.is_empty() {
+            obstacles.extend(build.package.depends.iter().filter_map(|it| self.unmet_virtual(it)));
+        }
+        let fault = |obstacle: Obstacle| {
+            let severity = if obstacle.is_certain { Severity::Error } else { Severity::Warning };
+            Finding::new(obstacle.code, severity, &obstacle.message, self.way_out(build, &obstacle))
+        };
+        obstacles.into_iter().map(fault).collect()
+    }
+
+    /// A finding for each framework. The libraries of its CUDA join it, as they share its cause.
+    pub(super) fn hardware_findings(&self, stack: &[Build<'_>]) -> Vec<Finding> {
+        let mut groups: Vec<(Option<u64>, Finding)> = Vec::new();
+        let framework_majors: Vec<_> = stack
+            .iter()
+            .filter(|b| b.framework().is_some())
+            .filter_map(Build::cuda_major)
+            .collect();
+        for build in stack {
+            let major = build.cuda_major();
+            let is_leftover = self.tool != Tool::Gpuenv
+                && !framework_majors.is_empty()
+                && major.is_some_and(|major| !framework_majors.contains(&major));
+            for mut fault in self.hardware_faults(build) {
+                if is_leftover {
+                    fault.severity = Severity::Warning;
+                }
+                let cause = (major, fault.code, fault.severity);
+                let group =
+                    groups.iter_mut().find(|(its, it)| (*its, it.code, it.severity) == cause);
+                match group.filter(|_| build.framework().is_none()) {
+                    Some((_, finding)) => finding.packages.push(build.package.name.clone()),
+                    None => groups.push((major, name_in(fault, build.package))),
+                }
+            }
+        }
+        groups.into_iter().map(|(_, finding)| finding).collect()
+    }
+
+    fn obstacles(&self, backend: &Backend, kernels: Option<&KernelRow>) -> Vec<Obstacle> {
+        if backend.accelerator != self.target.accelerator {
+            return Vec::new();
+        }
+        let driver = backend.cuda_version().zip(self.driver()).and_then(|(cuda, driver)| {
+            let needed = self.facts().cuda.shortfall(cuda, driver)?;
+            Some(self.old_driver(needed, &format!("for {}", backend.label()), driver))
+        });
+        let gpus =
+            self.target.gpus.iter().filter_map(|gpu| self.gpu_obstacle(gpu, backend, kernels));
+        let worst_gpu = gpus.min_by_key(|obstacle| !obstacle.is_certain);
+        let is_new = |gpu: &Obstacle| driver.as_ref().is_none_or(|known| known.code != gpu.code);
+        let worst_gpu = worst_gpu.filter(is_new);
+        driver.into_iter().chain(worst_gpu).collect()
+    }
+
+    fn gpu_obstacle(
+        &self,
+        gpu: &Gpu,
+        backend: &Backend,
+        row: Option<&KernelRow>,
+    ) -> Option<Obstacle> {
+        let arch = gpu.arch.as_ref()?;
+        let sm = Sm::of(arch);
+        if sm.is_some() != (backend.accelerator == Accelerator::Cuda) {
+            return None;
+        }
+        let unsupported = |is_certain, detail: String| {
+            let has = if is_certain { "has" } else { "may have" };
+            let message = format!("{has} no kernels for {}: {detail}", self.gpu_here(gpu));
+            Some(Obstacle { code: Code::GpuArchUnsupported, is_certain, message, driver: None })
+        };
+        let above = |lowest: Option<Sm>| lowest.filter(|lowest| sm.is_some_and(|sm| sm < *lowest));
+        let cuda = backend.cuda_version();
+        if let Some(lowest) = above(cuda.and_then(|cuda| self.facts().cuda.lowest_gpu(cuda))) {
+            return unsupported(true, format!("CUDA {} starts at {lowest}", cuda?.major()));
+        }
+        let row = row?;
+        if let Some(lowest) = above(row.lowest) {
+            return unsupported(row.confirmed, format!("it starts at {lowest}"));
+        }
+        let code = row.code.as_ref()?;
+        match code.support(arch) {
+            Support::Native => None,
+            Support::Missing => unsupported(row.confirmed, format!("it is built for {code}")),
+            Support::ThroughPtx => {
+                let driver = self.driver()?;
+                let needed = self.facts().cuda.branch_shortfall(cuda?, driver)?;
+                let purpose = format!("to compile its {} PTX for {arch}", backend.label());
+                let obstacle = self.old_driver(needed.to_string(), &purpose, driver);
+                Some(Obstacle { is_certain: row.confirmed, ..obstacle })
+            }
+        }
+    }
+
+    fn old_driver(&self, needed: String, purpose: &str, driver: &Dotted) -> Obstacle {
+        let message = format!("needs driver {needed} {purpose}, and {} has {driver}", self.place);
+        Obstacle { code: Code::DriverTooOld, is_certain: true, message, driver: Some(needed) }
+    }
+
+    /// A conda dependency on `__cuda` or `__cuda_arch` that the target is too old for.
+    fn unmet_virtual(&self, dependency: &str) -> Option<Obstacle> {
+        let (name, clauses) =
+            dependency.starts_with("__cuda").then(|| split_dependency(dependency))?;
+        let least = lower_bound(clauses)?;
+        if name == "__cuda" {
+            let driver = self.driver()?;
+            let needed = self.facts().cuda.branch_shortfall(&least, driver)?;
+            return Some(self.old_driver(needed.to_string(), &format!("for CUDA {least}"), driver));
+        }
+        let capability = |Sm(sm)| Dotted::new(u64::from(sm / 10), u64::from(sm % 10));
+        let (gpu, _) = self.nvidia_gpus().find(|(_, sm)| capability(*sm) < least)?;
+        let message = format!("needs compute capability {least}, above {}", self.gpu_here(gpu));
+        Some(Obstacle { code: Code::GpuArchUnsupported, is_certain: true, message, driver: None })
+    }
+
+    fn kernels_of<'a>(&self, build: &Build<'a>, backend: &Backend) -> Option<&'a KernelRow> {
+        let package = build.package;
+        let release = build.version.as_ref()?.only_release();
+        self.kernel_row(build, (package.ecosystem, &package.build), &release, backend)
+    }
+
+    /// The row for some build of the same project as `build`.
+    fn kernel_row<'a>(
+        &self,
+        build: &Build<'a>,
+        (ecosystem, build_string): (Ecosystem, &str),
+        release: &Version,
+        backend: &Backend,
+    ) -> Option<&'a KernelRow> {
+        let tables = build.facts?.kernels.iter().filter(|table| {
+            table.ecosystem.is_none_or(|only| only == ecosystem)
+                && table.platforms.allows(&self.target.platform)
+                && table.build.as_ref().is_none_or(|glob| glob.matches(build_string))
+        });
+        tables.flat_map(|table| &table.builds).find(|row| {
+            row.versions.contains(release)
+                && (row.backends.is_empty() || row.backends.iter().any(|it| it.includes(backend)))
+        })
+    }
+
+    fn way_out(&self, build: &Build<'_>, obstacle: &Obstacle) -> String {
+        let mut ways: Vec<_> =
+            self.other_release(build).into_iter().chain(self.other_folder(build)).collect();
+        if ways.is_empty() {
+            let is_amd =
+                self.target.gpus.iter().any(|gpu| matches!(gpu.arch, Some(GpuArch::Gfx(_))));
+            ways.push(match self.driver_cuda().filter(|_| obstacle.driver.is_some()) {
+                Some(cuda) => format!("take a build for CUDA {cuda} or older"),
+                None if is_amd => "take a build for another ROCm release".to_owned(),
+                None => "take a build for a CUDA release that covers this GPU".to_owned(),
+            });
+        }
+        ways.extend(
+            obstacle.driver.iter().map(|to| format!("upgrade the driver to {to} or newer")),
+        );
+        ways.join("; or ")
+    }
+
+    /// The newest releases whose default wheel runs on the target.
+    fn other_release(&self, build: &Build<'_>) -> Option<String> {
+        build.framework()?;
+        let working = self.default_builds(build).filter_map(|row| {
+            let first = row.versions.first()?.version();
+            let kernels = self.kernel_row(build, (Ecosystem::Pypi, ""), first, &row.backend);
+            let works = row.backend.accelerator == self.target.accelerator
+                && self.obstacles(&row.backend, kernels).is_empty();
+            works.then_some((first, row))
+        });
+        let (_, row) = working.max_by_key(|(first, _)| *first)?;
+        let command = self.tool.add(&format!("{}{}", build.project, compact(&row.versions)));
+        Some(format!(
+            "take a release whose wheel is built for {}: `{command}`",
+            row.backend.label()
+        ))
+    }
+
+    /// The same release from the framework's per-backend index, if the tables know one that runs.
+    fn other_folder(&self, build: &Build<'_>) -> Option<String> {
+        let index = build.framework()?.index.as_ref()?;
+        let release = build.version.as_ref()?.only_release();
+        let works = |folder: &String| {
+            Backend::in_tag(folder).is_some_and(|backend| {
+                let row = self.kernel_row(build, (Ecosystem::Pypi, ""), &release, &backend);
+                row.is_some() && self.obstacles(&backend, row).is_empty()
+            })
+        };
+        let folder = self.index_backends().into_iter().find(works);
+        let label = match folder.as_deref().and_then(Backend::in_tag) {
+            Some(backend) => backend.label().split('.').next()?.to_owned(),
+            None => {
+                let usable = self.driver_cuda()?.major();
+                build.cuda_major().filter(|built| usable < *built)?;
+                format!("CUDA {usable}")
+            }
+        };
+        Some(format!("look for a {label} build {}", self.at_index(index)))
+    }
+
+    pub(super) fn at_index(&self, index: &str) -> String {
+        match self.tool {
+            Tool::Gpuenv => format!("with `indexes = [\"{index}\", \"pypi\"]` under [project]"),
+            _ => format!("on the {index} wheel index"),
+        }
+    }
+}

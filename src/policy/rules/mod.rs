@@ -1,0 +1,159 @@
+//! The rule engine: a policy applied to one target.
+//!
+//! Each file holds one family of rules in both of its forms: the answers that steer the solver,
+//! and the findings over a finished set of packages.
+
+mod advisories;
+mod build;
+mod companions;
+mod compiler;
+mod frameworks;
+mod hardware;
+mod overlaps;
+mod pairs;
+mod system;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use advisories::Probe;
+pub use companions::BackendBound;
+pub use frameworks::Component;
+
+use super::facts::Facts;
+use super::{Policy, Tool};
+use crate::diagnostic::{Code, Finding};
+use crate::model::{Package, ProjectName, Target, VersionSpecifiers};
+
+/// A limit that one build puts on another package, if that one is present.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub on: Subject,
+    /// Completes "torch 2.2.2 needs numpy<2 ...": `(advisory torch-numpy2: NumPy conversions fail)`.
+    pub reason: String,
+    /// Its breach is only a warning, so it gives way when nothing else works.
+    pub soft: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Subject {
+    /// Whichever ecosystem supplies the project.
+    Project(ProjectName, VersionSpecifiers),
+    /// A conda match spec.
+    Conda(String),
+}
+
+/// Something that a build needs in order to work, and does not declare.
+#[derive(Clone, Debug)]
+pub struct Addition {
+    /// Any one will do; best first.
+    pub choices: Vec<Need>,
+    /// If the sources offer none of them, go on without: a finding says what is missing.
+    pub optional: bool,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Need {
+    /// A conda match spec.
+    Conda(String),
+    /// A PEP 508 requirement without a marker.
+    Python(String),
+}
+
+/// A policy applied to one target. Every answer honours the waivers.
+pub struct Rules {
+    policy: Arc<Policy>,
+    target: Target,
+    kernel_compiler: bool,
+    tool: Tool,
+    /// Whether a package may be installed without being listed.
+    is_partial: bool,
+    /// What messages call the target.
+    place: String,
+}
+
+impl Rules {
+    pub(super) fn new(policy: Arc<Policy>, target: Target, kernel_compiler: bool) -> Self {
+        let place = format!("target `{}`", target.name);
+        Self { policy, target, kernel_compiler, tool: Tool::Gpuenv, is_partial: false, place }
+    }
+
+    /// For a stack that another tool made: fixes use that tool, and nothing names a manifest.
+    #[must_use]
+    pub fn foreign(self, tool: Tool) -> Self {
+        Self { tool, place: "the machine".to_owned(), ..self }
+    }
+
+    /// For a list that may leave packages out, so that absence proves nothing.
+    #[must_use]
+    pub fn partial(self) -> Self {
+        Self { is_partial: true, ..self }
+    }
+
+    /// For a target that was detected, not declared.
+    #[must_use]
+    pub fn on_this_machine(self) -> Self {
+        Self { place: "this machine".to_owned(), ..self }
+    }
+
+    /// Why this build must not be installed on the target, whatever else is. The message leaves
+    /// out the build's own name.
+    pub fn exclusion(&self, package: &Package) -> Option<Finding> {
+        let build = self.read(package);
+        let hardware = self.hardware_faults(&build);
+        let faults = self.block(&build).into_iter().chain(self.wrong_accelerator(&build));
+        let mut refusals = faults.chain(hardware).filter(Finding::is_error);
+        let refusal = refusals.find(|fault| !self.is_waived(fault.code))?;
+        Some(refusal.about(&package.name).on_target(&self.target.name))
+    }
+
+    pub fn bounds(&self, package: &Package) -> Vec<Bound> {
+        let build = self.read(package);
+        let mut bounds = self.pair_bounds(&build);
+        bounds.extend(self.compiler_bound(&build));
+        bounds.extend(self.overlap_bounds(&build));
+        bounds
+    }
+
+    pub fn additions(&self, package: &Package) -> Vec<Addition> {
+        let build = self.read(package);
+        let mut additions = self.gpu_additions(&build);
+        additions.extend(self.pair_additions(&build));
+        additions.extend(self.compiler_additions(&build));
+        additions
+    }
+
+    /// All that is wrong with a finished set of packages, the most severe first.
+    pub fn findings(&self, packages: &[Package]) -> Vec<Finding> {
+        let stack = self.read_all(packages);
+        let mut findings = self.accelerator_findings(&stack);
+        findings.extend(self.hardware_findings(&stack));
+        findings.extend(self.system_findings(&stack));
+        findings.extend(self.mixed_runtime(&stack));
+        findings.extend(self.companion_findings(&stack));
+        findings.extend(self.pair_findings(&stack));
+        findings.extend(self.advisory_findings(&stack));
+        findings.extend(self.compiler_findings(&stack));
+        findings.extend(self.overlap_findings(&stack));
+        findings.sort_by_key(|finding| finding.severity);
+        let on_target = |finding: Finding| finding.on_target(&self.target.name);
+        self.policy.unwaived(findings.into_iter().map(on_target).collect())
+    }
+
+    fn facts(&self) -> &Facts {
+        &self.policy.facts
+    }
+
+    fn is_waived(&self, code: Code) -> bool {
+        self.policy.waivers.cover(code, None)
+    }
+}
+
+/// Makes a finding of a fault, whose message leaves out the name of the build that has it.
+fn name_in(mut fault: Finding, package: &Package) -> Finding {
+    fault.message = format!("{package} {}", fault.message);
+    fault.packages.insert(0, package.name.clone());
+    fault
+}
