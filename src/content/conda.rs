@@ -168,6 +168,7 @@ fn walk(session: &Session, package: &Package, part: &str, visit: Visit<'_>) -> R
 }
 
 fn walk_bzip2(session: &Session, package: &Package, visit: Visit<'_>) -> Result<()> {
+    session.registry.require_unchanged(package)?;
     let mut archive = Hashing {
         inner: session.registry.open_archive(package)?,
         hasher: Default::default(),

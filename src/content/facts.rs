@@ -39,6 +39,12 @@ pub fn is_build_output(path: &str) -> bool {
     static GENERATED: LazyLock<Vec<glob::Pattern>> = LazyLock::new(|| {
         FACTS.files.generated_names.iter().filter_map(|name| name.parse().ok()).collect()
     });
+    let name = path.rsplit('/').next().unwrap_or(path);
+    is_compiled(path) || GENERATED.iter().any(|pattern| pattern.matches(name))
+}
+
+/// Whether the file at this path is a library, an object file or a program.
+pub fn is_compiled(path: &str) -> bool {
     let facts = &FACTS.files;
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
@@ -46,7 +52,6 @@ pub fn is_build_output(path: &str) -> bool {
     has(&facts.compiled_extensions, extension)
         || (name.contains(".so.") && !is_source)
         || (folders.split('/').any(|folder| has(&facts.program_folders, folder)) && !is_source)
-        || GENERATED.iter().any(|pattern| pattern.matches(name))
 }
 
 /// Whether a dependency on this conda package sets a build's variant.

@@ -12,8 +12,9 @@ use std::fmt::Display;
 
 pub use compare::{Change, FileChange, Likeness, compare};
 pub use conda::describe as describe_conda;
+pub use facts::is_compiled;
 pub use payload::{Member, Payload};
-pub use variant::{Fit, conda_fit, is_later_build, is_same_variant};
+pub use variant::{Fit, allows, build_order, conda_fit, is_later_build, is_same_variant};
 
 use crate::diagnostic::{Error, Result};
 use crate::model::{DirectSource, Package, Sha256};
@@ -49,6 +50,15 @@ pub fn payload(session: &Session, package: &Package) -> Result<Payload> {
     let payload = Payload::new(package.ecosystem, members);
     remember_payload(session, package, &payload);
     Ok(payload)
+}
+
+/// The payloads of two builds, fetched side by side.
+pub fn payloads(session: &Session, [a, b]: [&Package; 2]) -> Result<[Payload; 2]> {
+    std::thread::scope(|threads| {
+        let second = threads.spawn(|| payload(session, b));
+        let first = payload(session, a)?;
+        Ok([first, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?])
+    })
 }
 
 /// Takes the files that an install unpacked from a verified archive as the truth about it, in place

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rattler_conda_types::{MatchSpec, ParseStrictness};
-use uv_distribution_filename::WheelFilename;
+use uv_distribution_filename::{BuildTag, WheelFilename};
 
 use super::facts::defines_variant;
 use crate::model::{Package, conda_spec_name, release_of};
@@ -11,10 +11,6 @@ use crate::model::{Package, conda_spec_name, release_of};
 /// Whether `other` is a later post release, build tag or build number of the same release.
 pub fn is_later_build(locked: &Package, other: &Package) -> bool {
     let post = |package: &Package| package.pep440().and_then(|version| version.post());
-    let order = |package: &Package| {
-        let wheel = package.filename.parse::<WheelFilename>().ok();
-        (post(package), package.build_number, wheel.and_then(|wheel| wheel.build_tag().cloned()))
-    };
     // Conda reads `1.0_1` as a release of its own, and Python as a post release.
     let is_post = |package: &Package| !package.is_conda() || package.version.contains("post");
     let is_same_release = locked.version == other.version
@@ -22,7 +18,13 @@ pub fn is_later_build(locked: &Package, other: &Package) -> bool {
             && locked.pep440().zip(other.pep440()).is_some_and(|(ours, theirs)| {
                 release_of(&ours) == release_of(&theirs) && ours.local() == theirs.local()
             });
-    is_same_release && order(other) > order(locked)
+    is_same_release && build_order(other) > build_order(locked)
+}
+
+/// Sorts the builds of one release from first to last: by post release, build number and build tag.
+pub fn build_order(package: &Package) -> (Option<u64>, u64, Option<BuildTag>) {
+    let tag = (!package.is_conda()).then(|| package.build.parse().ok()).flatten();
+    (package.pep440().and_then(|version| version.post()), package.build_number, tag)
 }
 
 /// Whether two builds of one ecosystem are for the same Python, platform, CUDA, BLAS and so on.
@@ -93,7 +95,7 @@ pub fn conda_fit(
 }
 
 /// Whether `package`'s dependencies and constraints leave room for `other`.
-fn allows(package: &Package, other: &Package) -> bool {
+pub fn allows(package: &Package, other: &Package) -> bool {
     let specs = package.depends.iter().chain(&package.constrains);
     let specs = specs.filter(|spec| conda_spec_name(spec) == other.name);
     specs.filter_map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient).ok()).all(|spec| {

@@ -151,7 +151,9 @@ impl Http {
                 }
             };
             let status = response.status();
-            self.0.progress.detail(format_args!("GET {}: {status}", redacted(&url)));
+            let size = response.content_length().map(|size| format!(", {size} bytes"));
+            let size = size.unwrap_or_default();
+            self.0.progress.detail(format_args!("GET {}: {status}{size}", redacted(&url)));
             let reply = Reply { response, url: url.clone(), was_anonymous: signed.is_anonymous };
             if !is_passing(status) {
                 return Ok(reply);

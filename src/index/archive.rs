@@ -47,6 +47,7 @@ impl Registry {
     /// A wheel or a `.conda` archive, to read single members of. Refuses one that is known not to
     /// be the package's, so that nothing is remembered under the wrong hash.
     pub fn open_zip(&self, package: &Package) -> Result<ZipFile> {
+        self.require_unchanged(package)?;
         let zip = self.find(package, |url| self.http.open_zip(url, package.size))?;
         let zip = zip.ok_or_else(|| gone(package))?;
         if package.size.is_some_and(|size| size != zip.size)
@@ -57,9 +58,22 @@ impl Registry {
         Ok(zip)
     }
 
-    /// The size of the file that the source serves under the package's name; `None` if it is gone.
-    pub fn served_size(&self, package: &Package) -> Result<Option<Option<u64>>> {
-        Ok(self.find(package, |url| self.http.download(url))?.map(|download| download.size))
+    /// A part of an archive cannot be checked against its hash, but the source's listing can.
+    pub fn require_unchanged(&self, package: &Package) -> Result<()> {
+        let listed = match (&package.direct, package.ecosystem) {
+            (Some(_), _) => None,
+            (None, Ecosystem::Conda) => self.conda_listing(package)?.and_then(|now| now.sha256),
+            (None, Ecosystem::Pypi) => self.link(package)?.and_then(|link| link.sha256),
+        };
+        match listed.zip(package.sha256) {
+            Some((listed, ours)) if listed != ours => Err(other_bytes(package)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the source serves a file under the package's name, listed or not.
+    pub fn is_served(&self, package: &Package) -> Result<bool> {
+        Ok(self.find(package, |url| self.http.download(url))?.is_some())
     }
 
     /// Fills in the hash and size of a package whose source publishes none.

@@ -48,6 +48,12 @@ impl Registry {
             pypi: pypi::Loaded::default(),
         })
     }
+
+    /// The same sources, with nothing loaded yet.
+    pub fn unloaded(&self) -> Result<Self> {
+        let Self { root, sources, http, cache, progress, .. } = self;
+        Self::new(root, &sources.declared, http.clone(), cache.clone(), progress.clone())
+    }
 }
 
 /// The name by which a lock may know a channel or index that was given as a URL.

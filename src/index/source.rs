@@ -25,7 +25,7 @@ pub struct Source {
 
 pub struct Sources {
     root: PathBuf,
-    declared: BTreeMap<String, SourceConfig>,
+    pub declared: BTreeMap<String, SourceConfig>,
     http: Http,
     mirrors: OnceLock<Result<Mirrors>>,
     resolved: Memo<(Ecosystem, String), Arc<Source>>,

@@ -80,7 +80,7 @@ impl Registry {
     }
 
     /// Nearly every channel keeps files beside its repodata, so installing a lock needs none of it.
-    pub(super) fn likely_conda_url(&self, package: &Package) -> Result<Url> {
+    pub fn likely_conda_url(&self, package: &Package) -> Result<Url> {
         let key = (package.source.clone(), package.subdir.clone());
         let folder = match self.conda.subdirs.peek(&key).flatten() {
             Some(subdir) => subdir.files_url.clone(),

@@ -54,11 +54,9 @@ impl Registry {
 
     /// Mirrors advertise files that they do not have, so any fault here leads to the wheel itself.
     fn metadata_file(&self, wheel: &Package) -> Result<Option<Metadata>> {
+        self.require_unchanged(wheel)?;
         let link = if wheel.direct.is_none() { self.link(wheel)? } else { None };
         let Some(link) = link else { return Ok(None) };
-        if link.sha256.zip(wheel.sha256).is_some_and(|(listed, ours)| listed != ours) {
-            return Err(crate::index::other_bytes(wheel));
-        }
         let Some(expected) = link.metadata else { return Ok(None) };
         let mut url = link.url;
         url.set_path(&format!("{}.metadata", url.path()));
