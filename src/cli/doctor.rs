@@ -1,9 +1,114 @@
-use super::{Context, Status};
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::findings::{self, DenyArgs, Report};
+use super::verify::{ProbeArgs, show_probes};
+use super::{Context, Format, Status, output};
+use crate::diagnose::locks;
 use crate::diagnostic::Result;
+use crate::model::{Accelerator, Dotted, Gpu, Platform};
+use crate::ops::doctor::{self, Input, Machine, StackSummary};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A conda environment or virtualenv [default: the active one]
+    #[arg(long, value_name = "DIR", group = "input")]
+    prefix: Option<PathBuf>,
+    /// Text that holds torch's collect_env output, pip freeze, pip list or conda list; - for stdin
+    #[arg(long, value_name = "FILE", group = "input", conflicts_with = "probe")]
+    report: Option<PathBuf>,
+    /// A pixi.lock, conda-lock.yml, uv.lock, pylock.toml or pinned requirements.txt; - for stdin
+    #[arg(long, value_name = "FILE", group = "input", conflicts_with = "probe")]
+    lock: Option<PathBuf>,
+    /// The NVIDIA driver to judge by, such as 535 or 550.127.08
+    #[arg(long, value_name = "VERSION")]
+    driver: Option<Dotted>,
+    /// A GPU to judge by, such as A100, sm_90 or gfx942; may be repeated
+    #[arg(long = "gpu", value_name = "NAME", value_delimiter = ',')]
+    gpus: Vec<String>,
+    /// The glibc to judge by, such as 2.28
+    #[arg(long, value_name = "VERSION")]
+    glibc: Option<Dotted>,
+    /// The platform of a lock or package list, such as linux-aarch64
+    #[arg(long, value_name = "SUBDIR", value_parser = platform, conflicts_with = "prefix")]
+    platform: Option<Platform>,
+    #[command(flatten)]
+    probe: ProbeArgs,
+    #[command(flatten)]
+    deny: DenyArgs,
+}
 
-pub fn run(_args: Args, _context: &Context) -> Result<Status> {
-    todo!()
+fn platform(text: &str) -> Result<Platform, &'static str> {
+    locks::platform(text).ok_or("expected linux-64, linux-aarch64, osx-64, osx-arm64 or win-64")
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let Args { prefix, report, lock, driver, gpus, glibc, platform, probe, deny } = args;
+    let input = match (&report, &lock) {
+        (Some(path), _) => Input::Report(path),
+        (_, Some(path)) => Input::Lock(path),
+        _ => Input::Environment { prefix: prefix.as_deref(), probe: probe.time_limit() },
+    };
+    let diagnosis =
+        doctor::diagnose(&context.options, input, &Machine { driver, gpus, glibc, platform })?;
+    if context.format == Format::Text {
+        diagnosis.stacks.iter().try_for_each(describe)?;
+    }
+    let mut extra = show_probes(diagnosis.probes.as_deref(), context)?;
+    extra.insert("stacks".to_owned(), json!(diagnosis.stacks));
+    let file = report.or(lock).filter(|path| path.as_os_str() != "-");
+    findings::print(
+        Report { findings: &diagnosis.findings, file: file.as_deref(), extra },
+        &deny,
+        context,
+    )
+}
+
+fn describe(stack: &StackSummary) -> Result<()> {
+    let place =
+        stack.prefix.as_ref().map(|prefix| format!(" {}", prefix.display())).unwrap_or_default();
+    let python =
+        stack.python.as_ref().map(|version| format!(", Python {version}")).unwrap_or_default();
+    let packages = output::count(stack.packages, "package");
+    output::line(format_args!("{}{place}: {}{python}, {packages}", stack.name, stack.platform))?;
+    let mut rows = vec![("GPU".to_owned(), gpus(stack))];
+    if stack.accelerator == Accelerator::Cuda {
+        rows.push(("driver".to_owned(), driver(stack)));
+    }
+    rows.extend(stack.components.iter().map(|component| {
+        let backend =
+            component.backend.as_ref().map(|backend| format!(" ({backend})")).unwrap_or_default();
+        (component.role.to_string(), format!("{} {}{backend}", component.name, component.version))
+    }));
+    if stack.components.is_empty() {
+        rows.push(("framework".to_owned(), "none found".to_owned()));
+    }
+    let rows: Vec<_> =
+        rows.into_iter().map(|(label, value)| [format!("  {label}"), value]).collect();
+    output::table(&rows)?;
+    output::line("")
+}
+
+fn gpus(stack: &StackSummary) -> String {
+    let gpu = |gpu: &Gpu| match gpu.arch.as_ref().map(ToString::to_string) {
+        Some(arch) if gpu.name.contains(&arch) => gpu.name.clone(),
+        Some(arch) => format!("{} ({arch})", gpu.name),
+        None => gpu.name.clone(),
+    };
+    match stack.accelerator {
+        _ if !stack.gpus.is_empty() => stack.gpus.iter().map(gpu).collect::<Vec<_>>().join(", "),
+        Accelerator::Cpu => "none known".to_owned(),
+        Accelerator::Mps => "Apple silicon (mps)".to_owned(),
+        Accelerator::Xpu => "Intel (xpu)".to_owned(),
+        Accelerator::Cuda | Accelerator::Rocm => "unknown, so not checked; pass --gpu".to_owned(),
+    }
+}
+
+fn driver(stack: &StackSummary) -> String {
+    match (&stack.driver, &stack.driver_cuda) {
+        (Some(driver), Some(cuda)) => format!("{driver} (CUDA {cuda})"),
+        (Some(driver), None) => driver.to_string(),
+        (None, _) => "unknown, so not checked; pass --driver".to_owned(),
+    }
 }

@@ -1,1 +1,95 @@
-//! `gpuenv verify`.
+//! `gpuenv verify`: the installed environment against the lock, the loader and the GPU.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::project::{Options, Project};
+use super::{lock, run};
+use crate::diagnostic::{Code, Error, Finding, Result, Severity};
+use crate::install;
+use crate::model::{Package, Target};
+use crate::verify::probe::{ProbeResult, Probes};
+use crate::verify::{self, Environment, NativeCheck};
+
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+pub struct VerifyReport {
+    pub target: String,
+    pub prefix: PathBuf,
+    pub lock_path: PathBuf,
+    pub packages: usize,
+    pub findings: Vec<Finding>,
+    /// None unless probes were asked for.
+    pub probes: Option<Vec<ProbeResult>>,
+}
+
+/// Runs the probes too if they are given a time limit.
+pub fn verify(
+    options: &Options,
+    prefix: Option<PathBuf>,
+    probe: Option<Duration>,
+) -> Result<VerifyReport> {
+    let project = Project::open(options)?;
+    let target = project.one_target()?;
+    let locked = project.require_locked(&target)?;
+    let progress = &options.progress;
+    let prefix = prefix.unwrap_or_else(|| project.default_prefix(&target.name));
+    let installed = install::Environment::open(&prefix, progress)?.ok_or_else(|| {
+        Error::refused(format!("gpuenv has installed nothing in {}", prefix.display()))
+            .hint("run `gpuenv sync`; `gpuenv doctor --prefix` checks what other tools installed")
+    })?;
+    let packages: Vec<Package> =
+        installed.packages().iter().map(|one| one.package.clone()).collect();
+    let rules = project.rules(&target);
+    let mut findings = Vec::from_iter(stale_lock(&project, &target));
+    findings.extend(installed.audit(&locked.selected(installed.groups()), progress)?);
+    findings.extend(rules.findings(&packages));
+
+    // Activation runs the packages' scripts, so it waits until something depends on it.
+    let activation = (probe.is_some() || project.manifest.variables.contains_key(LIBRARY_PATH))
+        .then(|| run::activation(&project, &target, installed.prefix(), &packages))
+        .transpose()?;
+    let library_path =
+        activation.as_ref().map_or(std::env::var_os(LIBRARY_PATH), |set| set.get(LIBRARY_PATH));
+    let environment = &Environment::read(installed.prefix())?;
+    let native = NativeCheck {
+        environment,
+        target: &with_gpus(&target, &project),
+        driver_cuda: rules.driver_cuda(),
+        library_path: library_path.unwrap_or_default().to_string_lossy().into_owned(),
+        only: None,
+    };
+    verify::merge(&mut findings, native.findings());
+
+    let probes = probe.zip(activation).map(|(time_limit, activation)| {
+        let activate = &|command: &mut _| activation.apply(command);
+        let (rules, target, host) = (&rules, &target, project.host());
+        Probes { environment, rules, target, host, activate, time_limit, progress }
+            .run(&mut findings)
+    });
+    let findings = project.policy.unwaived(findings);
+    Ok(VerifyReport {
+        prefix: installed.prefix().to_owned(),
+        lock_path: project.lock_path(),
+        packages: packages.len(),
+        findings: findings.into_iter().map(|finding| finding.on_target(&target.name)).collect(),
+        probes: probes.transpose()?,
+        target: target.name,
+    })
+}
+
+fn stale_lock(project: &Project, target: &Target) -> Option<Finding> {
+    let reasons = lock::staleness(project, target);
+    let message = format!("the lock does not match the manifest: {}", reasons.join("; "));
+    (!reasons.is_empty())
+        .then(|| Finding::new(Code::LockStale, Severity::Error, message, "run `gpuenv sync`"))
+}
+
+/// A GPU target that names no GPU is judged by this machine's.
+fn with_gpus(target: &Target, project: &Project) -> Target {
+    let mut target = target.clone();
+    if target.gpus.is_empty() && target.accelerator == project.host().accelerator {
+        target.gpus.clone_from(&project.host().gpus);
+    }
+    target
+}

@@ -2,6 +2,7 @@
 
 pub mod environment;
 mod native;
+pub mod probe;
 
 use std::path::Path;
 
@@ -24,4 +25,21 @@ pub fn check_packages(prefix: &Path, target: &Target, names: &[String]) -> Resul
         only: Some(names),
     };
     Ok(check.findings().into_iter().map(|finding| finding.on_target(&target.name)).collect())
+}
+
+/// Adds what the files showed to the rule engine's findings, without saying one thing twice.
+pub fn merge(findings: &mut Vec<Finding>, from_files: Vec<Finding>) {
+    let known = findings.len();
+    for new in from_files {
+        let is_same = |old: &&mut Finding| {
+            (old.code, &old.advisory) == (new.code, &new.advisory)
+                && !new.packages.is_empty()
+                && new.packages.iter().all(|name| old.packages.contains(name))
+        };
+        match findings[..known].iter_mut().find(is_same) {
+            Some(old) if new.severity < old.severity => *old = new,
+            Some(_) => {}
+            None => findings.push(new),
+        }
+    }
 }

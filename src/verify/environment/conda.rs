@@ -83,7 +83,7 @@ fn read_record(root: &Path, path: &Path) -> Result<Installed, String> {
         constrains: record.constrains.unwrap_or_default(),
         ..Package::default()
     };
-    Ok(Installed { package, files, installer: String::new() })
+    Ok(Installed { package, files })
 }
 
 /// `files` has the installed paths; conda's `paths_data` keeps a noarch package's original ones.

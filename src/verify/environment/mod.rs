@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 pub use conda::channel_name;
-pub use wheels::{Distribution, marker_environment};
+pub use wheels::{Distribution, applying, marker_environment};
 
 use crate::diagnostic::{Error, Result};
 use crate::model::{Package, ProjectName, Sha256, conda_spec_name};
@@ -30,8 +30,6 @@ pub struct Environment {
 pub struct Installed {
     pub package: Package,
     pub files: Vec<RecordedFile>,
-    /// What a wheel's `INSTALLER` file says.
-    pub installer: String,
 }
 
 pub struct RecordedFile {

@@ -109,7 +109,7 @@ fn read_one(
                 .collect(),
             ..Package::default()
         };
-        Installed { package, files: recorded_files(folder), installer: installer(folder) }
+        Installed { package, files: recorded_files(folder) }
     });
     Ok((Distribution { project, version }, wheel))
 }
@@ -123,7 +123,7 @@ fn header<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
 }
 
 /// The requirement without its marker, if it is known to apply with no extra.
-fn applying(line: &str, markers: Option<&MarkerEnvironment>) -> Option<String> {
+pub fn applying(line: &str, markers: Option<&MarkerEnvironment>) -> Option<String> {
     let mut requirement = parse_pep508(line).ok()?;
     let marker = std::mem::replace(&mut requirement.marker, MarkerTree::TRUE);
     let applies = markers.map_or(marker.is_true(), |markers| marker.evaluate(markers, &[]));

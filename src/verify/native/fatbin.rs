@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use crate::model::Dotted;
+use crate::policy::GpuCode;
 
 const MAGIC: u32 = 0xBA55_ED50;
 const PTX: u16 = 1;
@@ -18,46 +19,24 @@ pub type Container = BTreeSet<Image>;
 pub struct Image {
     /// The version of the instruction set, for PTX; none for machine code.
     ptx: Option<(u16, u16)>,
-    sm: u32,
-    reach: Reach,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    Plain,
-    /// `sm_90a`
-    Exact,
-    /// `sm_100f`
-    Family,
+    code: GpuCode,
 }
 
 impl Image {
     /// `driver_cuda` is the newest CUDA that the driver supports, if that is known.
     fn runs_on(self, sm: u32, driver_cuda: Option<&Dotted>) -> bool {
-        let same_family = sm / 10 == self.sm / 10 && sm >= self.sm;
-        let fits = match self.reach {
-            Reach::Exact => sm == self.sm,
-            Reach::Plain if self.ptx.is_some() => sm >= self.sm,
-            Reach::Plain | Reach::Family => same_family,
-        };
         // PTX 8.4 comes from CUDA 12.4 or later, and an older driver cannot compile it.
         let toolkit =
             self.ptx.map(|(major, minor)| Dotted::new(u64::from(major) + 4, minor.into()));
-        fits && toolkit.zip(driver_cuda).is_none_or(|(toolkit, driver)| toolkit <= *driver)
+        self.code.runs_on(sm)
+            && toolkit.zip(driver_cuda).is_none_or(|(toolkit, driver)| toolkit <= *driver)
     }
 }
 
 impl Display for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = match self.reach {
-            Reach::Plain => "",
-            Reach::Exact => "a",
-            Reach::Family => "f",
-        };
-        match self.ptx {
-            None => write!(f, "sm_{}{suffix}", self.sm),
-            Some((major, minor)) => write!(f, "compute_{}{suffix} (PTX {major}.{minor})", self.sm),
-        }
+        self.code.fmt(f)?;
+        self.ptx.iter().try_for_each(|(major, minor)| write!(f, " (PTX {major}.{minor})"))
     }
 }
 
@@ -96,18 +75,15 @@ fn split_entry(entry: &[u8]) -> Option<(Option<Image>, &[u8])> {
     let payload = u64::from_le_bytes(field(entry, 8)?) as usize;
     let rest = entry.get(header.checked_add(payload).filter(|_| header >= 48)?..)?;
     let flags = u64::from_le_bytes(field(entry, 40)?);
-    let reach = match (flags & EXACT_FLAG, flags & FAMILY_FLAG) {
-        (1.., _) => Reach::Exact,
-        (_, 1..) => Reach::Family,
-        _ => Reach::Plain,
+    let (kind, sm) = (short(0)?, u32::from_le_bytes(field(entry, 28)?));
+    let code = match (flags & EXACT_FLAG, flags & FAMILY_FLAG) {
+        (1.., _) => GpuCode::Exact(sm),
+        (_, 1..) => GpuCode::Family(sm),
+        _ if kind == PTX => GpuCode::Ptx(sm),
+        _ => GpuCode::Cubin(sm),
     };
-    let sm = u32::from_le_bytes(field(entry, 28)?);
-    let image = match short(0)? {
-        PTX => Some(Image { ptx: Some((short(26)?, short(24)?)), sm, reach }),
-        CUBIN => Some(Image { ptx: None, sm, reach }),
-        _ => None,
-    };
-    Some((image, rest))
+    let ptx = short(26).zip(short(24)).filter(|_| kind == PTX);
+    Some(([PTX, CUBIN].contains(&kind).then_some(Image { ptx, code }), rest))
 }
 
 fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {

@@ -36,6 +36,9 @@ pub fn findings(check: &NativeCheck<'_>, objects: &[Root]) -> Vec<Finding> {
                 .extend(built_for.map(|images| finding(check, root, &images, (gpu, sm), severity)));
         }
     }
+    let failing: Vec<_> =
+        findings.iter().filter(|one| one.is_error()).map(|one| one.packages.clone()).collect();
+    findings.retain(|finding| finding.is_error() || !failing.contains(&finding.packages));
     findings
 }
 

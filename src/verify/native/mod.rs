@@ -8,6 +8,7 @@ mod gpu_code;
 mod loader;
 mod report;
 mod roots;
+mod severity;
 mod simulate;
 mod system;
 

@@ -1,15 +1,15 @@
-//! Turns load failures into findings: one for each package and kind, as severe as what is lost.
+//! Turns load failures into findings: one for each package and kind.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use super::facts::{FACTS, Feature};
+use super::facts::FACTS;
 use super::faults::{Fault, FaultKind};
 use super::loader::{Library, Process};
 use super::roots::Root;
-use super::{NativeCheck, simulate};
+use super::{NativeCheck, severity, simulate};
 use crate::diagnostic::{Code, Finding, Severity};
 use crate::model::Package;
 
@@ -27,13 +27,14 @@ struct Failure<'a> {
 impl Reporter<'_> {
     /// `faults` has an entry for each of `roots`.
     pub fn load_failures(&self, roots: &[&Root], faults: &[Vec<Fault>]) -> Vec<Finding> {
-        let sound = roots.iter().zip(faults).filter(|(_, faults)| faults.is_empty());
-        let sound: Vec<&Root> = sound.map(|(root, _)| *root).collect();
         let mut failures = Vec::new();
-        for (root, faults) in roots.iter().zip(faults).filter(|(_, faults)| !faults.is_empty()) {
-            if let Some(severity) = self.severity(root, &sound) {
-                failures.extend(faults.iter().map(|fault| Failure { root, fault, severity }));
-            }
+        for (root, own) in roots.iter().zip(faults) {
+            let weigh = |fault| {
+                let severity =
+                    severity::of(self.check, root, fault, roots.iter().copied().zip(faults))?;
+                Some(Failure { root, fault, severity })
+            };
+            failures.extend(own.iter().filter_map(weigh));
         }
         // A broken library breaks all that load it. It is reported once, with its own package if possible.
         failures.sort_by_cached_key(|Failure { root, fault, severity }| {
@@ -51,34 +52,12 @@ impl Reporter<'_> {
         groups.values().filter_map(|group| self.finding(group)).collect()
     }
 
-    /// `sound` holds the roots that load.
-    fn severity(&self, root: &Root, sound: &[&Root]) -> Option<Severity> {
-        if let Some(feature) = self.feature(root) {
-            let wanted = feature.accelerator.is_none_or(|one| one == self.check.target.accelerator);
-            return wanted.then_some(Severity::Warning);
-        }
-        let mut siblings = sound.iter().filter(|other| other.package == root.package);
-        let extends = FACTS.frameworks.iter().any(|framework| simulate::extends(root, framework));
-        Some(match (root.is_module, extends) {
-            (_, true) => Severity::Error,
-            (true, _) if self.package(root.package).is_conda() => Severity::Error,
-            (true, _) if siblings.any(|other| other.is_module) => Severity::Warning,
-            (false, _) if siblings.next().is_some() => Severity::Note,
-            _ => Severity::Error,
-        })
-    }
-
-    fn feature(&self, root: &Root) -> Option<&'static Feature> {
-        let path = self.check.environment.relative(&root.library.path);
-        FACTS.features.iter().find(|feature| feature.path.matches_path(path))
-    }
-
     fn finding(&self, group: &[Failure<'_>]) -> Option<Finding> {
         let Failure { root, fault, severity } = group.first()?;
         let package = self.package(root.package);
         let (cause, fix) = self.explain(&fault.kind, group, package);
         let subject = self.shown(&fault.library.path);
-        let mut message = match self.feature(root) {
+        let mut message = match severity::feature(self.check, root) {
             Some(feature) => format!("{package} loses {}: {subject} {cause}", feature.name),
             None if root.library.id == fault.library.id => format!("{package}: {subject} {cause}"),
             None => format!(

@@ -31,7 +31,8 @@ pub fn shared_objects(
         let files = installed.files.iter().map(|file| file.path.as_path());
         let loadable = |path: &&Path| {
             is_shared_object(path)
-                && (path.parent() == Some(&lib) || environment.in_site_packages(path))
+                && (path.parent() == Some(&lib) && file_name(path).starts_with("lib")
+                    || environment.in_site_packages(path))
                 && !is_for_another_python(path, environment)
         };
         paths.extend(files.filter(loadable).map(|path| (package, path)));

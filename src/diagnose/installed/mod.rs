@@ -1,0 +1,92 @@
+//! An environment as a stack, and the faults that only its files show.
+
+mod files;
+mod unmet;
+
+use crate::diagnose::Stack;
+use crate::diagnostic::{Code, Finding, Severity};
+use crate::model::{Package, Target};
+use crate::policy::{Rules, Tool};
+use crate::verify::Environment;
+use crate::verify::environment::venv_setting;
+
+pub fn stack(environment: &Environment, host: &Target) -> Stack {
+    let mut packages = environment.packages();
+    for package in packages.iter_mut().filter(|package| package.answers_to("torch")) {
+        package.built_for = torch_backend(environment, package);
+    }
+    let stack = Stack::whole("environment", host.platform, packages, tool(environment));
+    Stack {
+        accelerator: Some(host.accelerator),
+        driver: host.driver.clone(),
+        gpus: host.gpus.clone(),
+        glibc: host.glibc.clone(),
+        python: environment.python_version.clone(),
+        ..stack
+    }
+}
+
+fn tool(environment: &Environment) -> Tool {
+    if environment.root.join("conda-meta/pixi").exists() {
+        Tool::Pixi
+    } else if environment.root.join("conda-meta").exists() {
+        Tool::Conda
+    } else if venv_setting(&environment.root, &["uv"]).is_some() {
+        Tool::Uv
+    } else {
+        Tool::Pip
+    }
+}
+
+/// `torch/version.py` says what any build is for, even one that was compiled by hand.
+fn torch_backend(environment: &Environment, torch: &Package) -> Option<String> {
+    let text = String::from_utf8(read(environment, "torch/version.py")?).ok()?;
+    let value = |name: &str| {
+        let line = text.lines().find(|line| line.split([' ', ':', '=']).next() == Some(name))?;
+        Some(line.rsplit('=').next()?.trim().trim_matches(['\'', '"']))
+    };
+    let minor = |name| {
+        let version = value(name).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()))?;
+        Some(version.split('.').take(2).collect::<Vec<_>>().join("."))
+    };
+    // Of two installed torches, the file belongs to one.
+    value("__version__").filter(|version| version.starts_with(&torch.version))?;
+    minor("cuda")
+        .map(|cuda| format!("cuda {cuda}"))
+        .or_else(|| Some(format!("rocm {}", minor("hip")?)))
+}
+
+fn read(environment: &Environment, file: &str) -> Option<Vec<u8>> {
+    let mut paths = environment.site_packages.iter().map(|folder| folder.join(file));
+    std::fs::read(paths.find(|path| path.is_file())?).ok()
+}
+
+/// Decides content advisories by the files as they are, since a person may have patched them.
+pub fn judge_content(environment: &Environment, rules: &Rules, packages: &mut [Package]) {
+    for package in packages {
+        let anonymous = Package {
+            sha256: None,
+            source: String::new(),
+            build: String::new(),
+            ..package.clone()
+        };
+        for rule in rules.undecided(&anonymous).into_iter().chain(rules.undecided(package)) {
+            let verdict = rule.judge(read(environment, &rule.file).as_deref());
+            package.verdicts.insert(rule.advisory.clone(), verdict);
+        }
+    }
+}
+
+pub fn findings(environment: &Environment, tool: Tool) -> Vec<Finding> {
+    let mut findings = files::clobbers(environment, tool);
+    findings.extend(files::missing(environment, tool));
+    findings.extend(unmet::findings(environment, tool));
+    findings.extend(environment.damaged.iter().map(|(path, cause)| {
+        let message =
+            format!("{} is not a usable record: {cause}", environment.relative(path).display());
+        let fix =
+            format!("delete {}, and reinstall its package if that is still wanted", path.display());
+        Finding::new(Code::UntrackedPackage, Severity::Warning, message, fix)
+    }));
+    findings
+}
