@@ -6,7 +6,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::goal::Goal;
 use super::journal::Transaction;
 use super::layout::Layout;
-use super::link_scripts::{self, POST_LINK, PRE_LINK};
 use super::linker::Linker;
 use super::node::Node;
 use super::owners::{self, Owners};
@@ -15,7 +14,7 @@ use super::prefix::Prefix;
 use super::stage::{self, Action, Stage};
 use super::state::{Installed, State};
 use super::store::Entry;
-use super::{conda_meta, removal};
+use super::{conda_meta, link_scripts, removal};
 use crate::diagnostic::Result;
 use crate::progress::Amount;
 use crate::session::Session;
@@ -70,7 +69,9 @@ impl<'a> Change<'a> {
         let Plan { incoming, outgoing, damaged, .. } = self.plan;
         let actions = |(layout, incoming): (&Layout, &Incoming)| {
             let is_same = |old: &&Installed| {
+                // A script may edit its package's files, so none of them may stay a hard link.
                 incoming.installed_from.is_some()
+                    && !(self.goal.run_link_scripts && link_scripts::is_in(layout))
                     && (old.key, old.archive) == (incoming.key, layout.entry.archive)
             };
             let sound = outgoing.iter().filter(is_same).flat_map(Installed::on_disk);
@@ -102,10 +103,7 @@ impl<'a> Change<'a> {
 
         let install = |((layout, incoming), actions): ((&Layout, &Incoming), &Vec<Action>)| {
             let package = layout.package;
-            let has_script = package.is_conda()
-                && [PRE_LINK, POST_LINK]
-                    .iter()
-                    .any(|when| layout.has(&link_scripts::path(package, when)));
+            let has_script = link_scripts::is_in(layout);
             let runs_script = has_script && self.goal.run_link_scripts;
             let url =
                 package.is_conda().then(|| self.session.registry.locate(package).ok()).flatten();

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::activation::{path_with, shell};
+use super::layout::Layout;
 use super::node::{Condition, Node, Scrutiny, Tree};
 use super::state::Installed;
 use crate::diagnostic::{Error, Result};
@@ -12,13 +13,19 @@ use crate::lockfile::Graph;
 use crate::model::{Package, Sha256};
 use crate::progress::Progress;
 
-pub const PRE_LINK: &str = "pre-link";
-pub const POST_LINK: &str = "post-link";
+const PRE_LINK: &str = "pre-link";
+const POST_LINK: &str = "post-link";
 const PRE_UNLINK: &str = "pre-unlink";
 /// Where scripts leave text for the person.
 const MESSAGES: &str = ".messages.txt";
 
-pub fn path(package: &Package, moment: &str) -> String {
+/// Whether a package has a script to run when it is installed.
+pub fn is_in(layout: &Layout) -> bool {
+    layout.package.is_conda()
+        && [PRE_LINK, POST_LINK].iter().any(|moment| layout.has(&path(layout.package, moment)))
+}
+
+fn path(package: &Package, moment: &str) -> String {
     format!("bin/.{}-{moment}.sh", package.name)
 }
 

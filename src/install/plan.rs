@@ -32,7 +32,8 @@ pub struct Plan<'a> {
     pub moved_from: Option<String>,
     /// Whether the stored state is out of date, even if no file is.
     pub has_news: bool,
-    is_new: bool,
+    /// Whether there is no state to go by.
+    pub is_new: bool,
 }
 
 pub struct Incoming<'a> {

@@ -145,3 +145,54 @@ mod as_json {
         serde_json::from_str(<&str>::deserialize(from)?).map_err(de::Error::custom)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::install::node::Content;
+
+    fn example() -> State {
+        let file = |path: &str, node, shadowed| InstalledFile { path: path.into(), node, shadowed };
+        let content =
+            Content { modified: -5, bytecode_header: Some([7; 16]), ..Content::of(b"x", true) };
+        let installed = Installed {
+            package: Package { name: "tool".into(), version: "1.0".into(), ..Package::default() },
+            key: Sha256::of("key"),
+            archive: Sha256::of("archive"),
+            site_packages: Some("lib/python3.12/site-packages".into()),
+            holds_prefix: true,
+            went_through_links: false,
+            link_script_skipped: true,
+            compiled: false,
+            files: vec![
+                file("bin/tool", Node::File(content), false),
+                file("bin/alias", Node::Link("tool".into()), true),
+                file("var", Node::Folder, false),
+            ],
+        };
+        let summary = Summary {
+            prefix: "/srv/env".into(),
+            target: "cluster".into(),
+            groups: vec!["dev".into()],
+            fingerprint: Sha256::of("fingerprint"),
+        };
+        State { summary, packages: vec![installed] }
+    }
+
+    #[test]
+    fn version_1_reads_as_it_was_written() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/install/state-v1.bin");
+        assert_eq!(State::decode(&std::fs::read(path).unwrap()), Some(example()));
+    }
+
+    #[test]
+    fn no_cut_or_changed_byte_goes_unnoticed() {
+        let bytes = example().encode().unwrap();
+        assert_eq!(State::decode(&bytes), Some(example()));
+        for at in 0..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[at] ^= 1;
+            assert_eq!((State::decode(&bytes[..at]), State::decode(&changed)), (None, None));
+        }
+    }
+}

@@ -38,8 +38,9 @@ pub struct Outcome {
 impl Outcome {
     /// What carrying out `plan` amounts to.
     fn of(plan: &mut Plan) -> Self {
-        let (removed, left): (Vec<_>, Vec<_>) =
-            plan.foreign.iter().partition(|package| package.files.is_some());
+        // With the state lost, gpuenv's own packages look foreign too.
+        let foreign = plan.foreign.iter().filter(|_| !plan.is_new);
+        let (removed, left): (Vec<_>, Vec<_>) = foreign.partition(|found| found.files.is_some());
         Self {
             changed: !plan.is_idle(),
             installed: plan.incoming.iter().map(|incoming| incoming.package.clone()).collect(),

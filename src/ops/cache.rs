@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::cache::Cache;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 use crate::install::{self, Environment, Upkeep};
 use crate::lockfile::Lock;
 use crate::model::Sha256;
@@ -60,8 +60,13 @@ pub fn info(cache: &Cache) -> Info {
 
 /// Deletes the packages that no environment holds and no `--download-only` lock names.
 pub fn prune(cache: &Cache, progress: &Progress) -> Result<Removed> {
-    // Settling an environment may wait for a sync, which in turn would wait for the cache.
-    let used = Upkeep::in_use(cache, |user| needs(user, progress))?;
+    // In a shared cache, some of the users are other people's to read.
+    let or_nothing = |error: Error| {
+        progress.warn(error.context("cannot tell which packages one environment uses"));
+        Some(Vec::new())
+    };
+    // This comes before the cache is locked, because it may wait for a sync.
+    let used = Upkeep::in_use(cache, |user| needs(user, progress).unwrap_or_else(or_nothing))?;
     let mut unused = Upkeep::archives(cache);
     unused.retain(|archive| !used.contains(archive));
     measure(cache, || Upkeep::begin(cache, progress).remove(&unused))

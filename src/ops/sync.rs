@@ -137,7 +137,7 @@ pub fn install(project: &Project, target: &Target, settings: &Settings) -> Resul
         outcome.findings.extend(check_native(project, target, prefix, &outcome.installed));
     }
     let found = std::mem::take(&mut outcome.findings).into_iter();
-    findings.extend(project.policy.waive(found.map(|f| f.on_target(&target.name)).collect()));
+    findings.extend(project.policy.unwaived(found.map(|f| f.on_target(&target.name)).collect()));
     outcome.findings = findings;
     Ok(report(project, selection, settings.mode, outcome))
 }
@@ -234,7 +234,7 @@ fn check_host(
     }
     let (target, inputs) = (locked.target.clone(), locked.inputs.clone());
     let selected = LockedTarget { target, inputs, packages: packages.to_vec() };
-    let findings = project.rules(&selected.target).findings(&selected.packages);
+    let findings = super::check::host_findings(project, &selected);
     let errors: Vec<_> = findings.iter().filter(|finding| finding.is_error()).collect();
     if errors.is_empty() || settings.mode == Mode::DryRun {
         return Ok(findings);

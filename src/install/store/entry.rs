@@ -17,19 +17,27 @@ const LISTING: &str = "listing";
 pub struct Entry {
     pub archive: Sha256,
     pub listing: Listing,
-    files: PathBuf,
+    folder: PathBuf,
 }
 
 pub enum Lookup {
     Sound(Entry),
-    /// Some files have changed, as by an edit through a hard link. Holds each member that has not.
-    Spoiled(Vec<Option<Node>>),
+    Spoiled(Spoiled),
     Absent,
+}
+
+/// An entry in which some files have changed, as by an edit through a hard link.
+pub struct Spoiled {
+    entry: Entry,
+    /// Indexes of members.
+    changed: Vec<usize>,
 }
 
 impl Entry {
     pub fn path(&self, member: &Member) -> PathBuf {
-        self.files.join(&member.path)
+        let mut path = self.folder.join(FILES);
+        path.push(&member.path);
+        path
     }
 
     /// `may_write` lets it record new times, so that a copied cache is hashed only once.
@@ -51,56 +59,70 @@ impl Entry {
         };
         let conditions: Vec<_> =
             listing.members.par_iter_mut().with_min_len(64).map(inspect).collect();
-        if conditions.iter().any(|condition| condition.is_damage()) {
-            let members = listing.members.into_iter().zip(conditions);
-            return Lookup::Spoiled(
-                members
-                    .map(|(member, found)| (!found.is_damage()).then_some(member.node))
-                    .collect(),
-            );
+        let entry = Self { archive, listing, folder: folder.to_owned() };
+        let changed = conditions.iter().enumerate().filter(|(_, found)| found.is_damage());
+        let changed: Vec<_> = changed.map(|(index, _)| index).collect();
+        if !changed.is_empty() {
+            return Lookup::Spoiled(Spoiled { entry, changed });
         }
         if may_write && conditions.iter().any(|condition| *condition != Condition::Intact) {
             // A read-only cache is hashed again next time.
-            let _ = save(&listing, folder);
+            let _ = save(&entry.listing, folder);
         }
-        Lookup::Sound(Self { archive, listing, files: folder.join(FILES) })
+        Lookup::Sound(entry)
     }
 
-    /// Makes a verified folder the entry at `folder`. Others may be linking from an entry that is
-    /// there already, so that one is mended file by file and never taken away.
+    /// Makes a verified folder the entry at `folder`, where `found` was.
     pub fn publish(
         fresh: &Path,
-        mut listing: Listing,
+        listing: Listing,
         folder: &Path,
         archive: Sha256,
         found: Lookup,
     ) -> Result<Self> {
-        save(&listing, fresh)?;
-        if let Err(error) = fs_err::rename(fresh, folder) {
-            if !folder.exists() {
-                return Err(error.into());
-            }
-            let mut sound = match found {
-                Lookup::Spoiled(sound) => sound.into_iter(),
-                Lookup::Sound(_) | Lookup::Absent => Vec::new().into_iter(),
-            };
-            for member in &mut listing.members {
-                match sound.next().flatten() {
-                    Some(node) => member.node = node,
-                    None if member.node.content().is_some() => move_file(member, fresh, folder)?,
-                    None => {}
-                }
-            }
-            save(&listing, folder)?;
+        if let Lookup::Spoiled(spoiled) = found
+            && spoiled.entry.folder == folder
+        {
+            let changed = spoiled.changed.iter().filter_map(|index| listing.members.get(*index));
+            let nodes = changed.map(|member| member.node.clone()).collect();
+            return spoiled.mend(fresh, nodes);
         }
-        Ok(Self { archive, listing, files: folder.join(FILES) })
+        save(&listing, fresh)?;
+        let entry = Self { archive, listing, folder: folder.to_owned() };
+        match fs_err::rename(fresh, folder) {
+            Ok(()) => Ok(entry),
+            Err(error) if !folder.exists() => Err(error.into()),
+            // Its listing is damaged, or a process that could take no lock got there first.
+            Err(_) => {
+                let members = entry.listing.members.iter().enumerate();
+                let files = members.filter(|(_, member)| member.node.content().is_some());
+                let (changed, nodes) =
+                    files.map(|(index, file)| (index, file.node.clone())).unzip();
+                Spoiled { entry, changed }.mend(fresh, nodes)
+            }
+        }
     }
 }
 
-fn move_file(member: &Member, from: &Path, to: &Path) -> Result<()> {
-    let [from, to] = [from, to].map(|folder| folder.join(FILES).join(&member.path));
-    to.parent().map(fs_err::create_dir_all).transpose()?;
-    Ok(fs_err::rename(from, to)?)
+impl Spoiled {
+    pub fn changed(&self) -> impl Iterator<Item = &Member> {
+        self.changed.iter().filter_map(|index| self.entry.listing.members.get(*index))
+    }
+
+    /// Takes each changed file from `fresh`, where it is as `nodes` has it. Others may be linking
+    /// from the entry, so it is mended file by file and never taken away.
+    pub fn mend(mut self, fresh: &Path, nodes: Vec<Node>) -> Result<Entry> {
+        for member in self.changed() {
+            let to = self.entry.path(member);
+            to.parent().map(fs_err::create_dir_all).transpose()?;
+            fs_err::rename(fresh.join(FILES).join(&member.path), to)?;
+        }
+        for (index, node) in self.changed.into_iter().zip(nodes) {
+            self.entry.listing.members[index].node = node;
+        }
+        save(&self.entry.listing, &self.entry.folder)?;
+        Ok(self.entry)
+    }
 }
 
 /// The listing ends with its own hash: nothing else vouches for the paths and hashes in it.

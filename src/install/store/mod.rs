@@ -5,6 +5,7 @@ mod conda_info;
 mod download;
 mod entry;
 mod listing;
+mod patch;
 mod read_ahead;
 mod unpacker;
 mod upkeep;
@@ -27,10 +28,11 @@ pub use upkeep::{Upkeep, remember_user};
 pub use wheel::data_scheme;
 
 use self::download::Download;
-use self::entry::Lookup;
+use self::entry::{Lookup, Spoiled};
 use super::file_lock::{Access, FileLock, is_read_only};
-use super::node::Scrutiny;
-use crate::diagnostic::{Error, ErrorKind, Result};
+use super::node::{Node, Scrutiny};
+use super::paths;
+use crate::diagnostic::{Error, Result};
 use crate::model::{Package, Sha256};
 use crate::progress::{Amount, Task};
 use crate::session::Session;
@@ -138,28 +140,57 @@ impl<'a> Store<'a> {
         let doing = format!("downloading {}", package.filename);
         let lock =
             FileLock::take(&self.root.join(LOCKS).join(&name), Access::Exclusive, &doing, progress);
-        let found = match self.look_up(&self.root, archive) {
-            Lookup::Sound(entry) => {
-                total.advance(package.size.unwrap_or_default());
-                return Ok(entry);
-            }
-            found => found,
-        };
-        if matches!(found, Lookup::Spoiled(_)) {
-            progress
-                .warn(format_args!("the cached copy of {package} was modified; fetching it again"));
-        }
         if lock.is_ok() {
             upkeep::clear_unfinished(&self.root, &name);
         }
+        let entry = match self.look_up(&self.root, archive) {
+            Lookup::Sound(entry) => entry,
+            Lookup::Absent => return self.download(archive, Lookup::Absent, total, cancelled),
+            Lookup::Spoiled(spoiled) => {
+                let files =
+                    paths::sample(&Vec::from_iter(spoiled.changed().map(|file| &file.path)));
+                progress.warn(format_args!(
+                    "the cached copy of {package} has changed ({files}); fetching it again"
+                ));
+                match self.patch(archive, &spoiled) {
+                    Some((scratch, nodes)) => spoiled.mend(scratch.path(), nodes)?,
+                    None => {
+                        return self.download(archive, Lookup::Spoiled(spoiled), total, cancelled);
+                    }
+                }
+            }
+        };
+        total.advance(package.size.unwrap_or_default());
+        Ok(entry)
+    }
+
+    fn patch(&self, archive: &Archive, spoiled: &Spoiled) -> Option<(TempDir, Vec<Node>)> {
+        if archive.built.is_some() {
+            return None;
+        }
+        let scratch = unfinished(&self.root, &archive.sha256.to_string()).ok()?;
+        let files = scratch.path().join(entry::FILES);
+        let nodes =
+            patch::changed_files(&self.session.registry, &archive.package, spoiled, &files)?;
+        Some((scratch, nodes))
+    }
+
+    fn download(
+        &self,
+        archive: &Archive,
+        found: Lookup,
+        total: &dyn Task,
+        cancelled: &AtomicBool,
+    ) -> Result<Entry> {
+        let (package, name) = (&archive.package, archive.sha256.to_string());
         let source = self.open_archive(archive)?;
         let (root, scratch) = self.scratch(&name)?;
         let files = scratch.path().join(entry::FILES);
         fs_err::create_dir(&files)?;
 
-        let size = package.size.filter(|size| *size >= OWN_BAR_BYTES);
-        let own = size
-            .map(|size| progress.start(format_args!("  {}", package.name), Amount::Bytes(size)));
+        let own = package.size.filter(|size| *size >= OWN_BAR_BYTES).map(|size| {
+            self.session.progress.start(format_args!("  {}", package.name), Amount::Bytes(size))
+        });
         let bars = own.as_deref().into_iter().chain([total]).collect();
         let listing =
             Download::new(source, package, bars, cancelled).unpack(archive.sha256, &files)?;
@@ -174,26 +205,12 @@ impl<'a> Store<'a> {
         if let Some(wheel) = &archive.built {
             return Ok(Box::new(fs_err::File::open(wheel)?));
         }
-        self.session.registry.open_archive(&archive.package).map_err(|error| {
-            if error.kind == ErrorKind::Io && self.session.http.is_offline() {
-                error.hint(
-                    "fill the cache with `gpuenv sync --download-only` where there is a network",
-                )
-            } else {
-                error
-            }
-        })
+        self.session.registry.open_archive(&archive.package)
     }
 
     /// A folder to unpack into, and the store that it will belong to.
     fn scratch(&self, name: &str) -> Result<(&Path, TempDir)> {
-        let create = |root: &Path| {
-            let parent = root.join(UNFINISHED);
-            fs_err::create_dir_all(&parent)?;
-            let everyone = PermissionsExt::from_mode(0o777);
-            tempfile::Builder::new().prefix(name).permissions(everyone).tempdir_in(parent)
-        };
-        match create(&self.root) {
+        match unfinished(&self.root, name) {
             Err(error) if is_read_only(&error) && self.may_overflow => {
                 let overflow = self.overflow.get_or_init(|| {
                     let cache = self.session.cache.root().display();
@@ -203,9 +220,17 @@ impl<'a> Store<'a> {
                     Ok(tempfile::Builder::new().prefix("gpuenv-").tempdir()?)
                 });
                 let root = overflow.as_ref().map_err(Error::clone)?.path();
-                Ok((root, create(root)?))
+                Ok((root, unfinished(root, name)?))
             }
             created => Ok((&self.root, created?)),
         }
     }
+}
+
+fn unfinished(root: &Path, name: &str) -> std::io::Result<TempDir> {
+    let parent = root.join(UNFINISHED);
+    fs_err::create_dir_all(&parent)?;
+    // It becomes the entry, which the umask alone should keep from other users.
+    let everyone = PermissionsExt::from_mode(0o777);
+    tempfile::Builder::new().prefix(name).permissions(everyone).tempdir_in(parent)
 }

@@ -55,12 +55,12 @@ impl Upkeep {
     /// The archives that the noted users need. `needs` gives `None` for a user that is gone.
     pub fn in_use(
         cache: &Cache,
-        needs: impl Fn(&Path) -> Result<Option<Vec<Sha256>>>,
+        needs: impl Fn(&Path) -> Option<Vec<Sha256>>,
     ) -> Result<BTreeSet<Sha256>> {
         let mut used = BTreeSet::new();
         let folder = cache.bucket(BUCKET).join(USERS);
         for note in children(&folder).iter().map(|name| folder.join(name)) {
-            match needs(Path::new(&OsString::from_vec(fs_err::read(&note)?)))? {
+            match needs(Path::new(&OsString::from_vec(fs_err::read(&note)?))) {
                 Some(archives) => used.extend(archives),
                 None => fs_err::remove_file(note)?,
             }
