@@ -1,9 +1,10 @@
-use super::{Context, Status};
+use super::{Context, Status, output};
 use crate::diagnostic::Result;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_args: Args, _context: &Context) -> Result<Status> {
-    todo!()
+    output::json(&crate::manifest::schema())?;
+    Ok(Status::Fine)
 }

@@ -20,6 +20,27 @@ pub fn masked(text: &str) -> String {
     masked
 }
 
+/// The address with its secrets cut out.
+pub fn without_secrets(address: &str) -> String {
+    let mut kept = address.to_owned();
+    let mut secrets = secrets(address);
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.start));
+    for Range { start, end } in secrets {
+        let cut = if address[end..].starts_with('@') {
+            start..end + 1
+        } else if address[..start].ends_with("/t/") {
+            start - 3..end
+        } else {
+            let query = kept.find('?').unwrap_or(kept.len());
+            query..kept[query..].find('#').map_or(kept.len(), |length| query + length)
+        };
+        if kept.get(cut.clone()).is_some() {
+            kept.replace_range(cut, "");
+        }
+    }
+    kept
+}
+
 /// User information, conda's `/t/TOKEN/` and signed queries. An ssh user name is no secret.
 fn secrets(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
@@ -112,6 +133,10 @@ mod tests {
         ] {
             assert_eq!(masked(address), expected);
         }
+        assert_eq!(
+            without_secrets("https://me:pw@example.com/t/abc/a.whl?token=1&sig=2#sha256=00"),
+            "https://example.com/a.whl#sha256=00"
+        );
     }
 
     #[test]
@@ -135,6 +160,7 @@ mod tests {
         #[test]
         fn masking_keeps_offsets(text in "(://|/t/|[?&]key=|[a/@:é #]){0,16}") {
             prop_assert_eq!(masked(&text).len(), text.len());
+            prop_assert!(without_secrets(&text).len() <= text.len());
         }
     }
 }

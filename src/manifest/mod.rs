@@ -2,6 +2,8 @@
 
 pub mod address;
 mod document;
+mod editor;
+mod entry;
 mod requirements;
 mod targets;
 mod text;
@@ -14,8 +16,11 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use self::document::{At, Document, Scalar};
+pub use self::editor::{Edit, Editor, Scope};
+pub use self::requirements::is_conda_name;
 use self::targets::Declared;
 use self::text::Text;
+pub use self::text::is_folder_name;
 use crate::diagnostic::{Error, Result};
 use crate::model::{Origin, Request, Requirement, SourceConfig, Target};
 use crate::policy::{Policy, Waiver};
@@ -99,11 +104,18 @@ impl Manifest {
 
 /// What a requirement is about, so that conda's `pytorch` and PyPI's `torch` are one thing, and
 /// their two `graphviz` are not.
-fn subject(requirement: &Requirement) -> String {
+pub fn subject(requirement: &Requirement) -> String {
     match requirement {
         Requirement::Python(python) => python.name.to_string(),
-        Requirement::Conda(conda) => mapping::project_of(&conda.name, true)
-            .map_or_else(|| format!("conda::{}", conda.name), |project| project.to_string()),
+        Requirement::Conda(conda) => conda_subject(&conda.name),
+    }
+}
+
+fn conda_subject(name: &str) -> String {
+    match mapping::project_of(name, true) {
+        Some(project) => project.to_string(),
+        None if name == "python" => name.to_owned(),
+        None => format!("conda::{name}"),
     }
 }
 
@@ -225,3 +237,6 @@ fn waiver(text: &Text, table: &document::Waiver) -> Result<Waiver> {
         until: table.until.as_ref().map(day).transpose()?,
     })
 }
+
+#[cfg(test)]
+mod tests;

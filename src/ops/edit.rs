@@ -1,1 +1,230 @@
-//! `gpuenv edit`.
+//! `gpuenv add` and `gpuenv remove`. The manifest and the lock are written last, so that a failure
+//! leaves both as they were.
+
+use std::path::{Path, PathBuf};
+
+use super::lock::{self, LockReport, Update};
+use super::project::{Options, Project};
+use super::sync::{self, SyncReport};
+use crate::convert::{Folders, conda_spec, pip_line};
+use crate::diagnostic::{Error, Result};
+use crate::files;
+use crate::manifest::{self, Edit, Editor, Manifest, Scope, versions};
+use crate::model::{CondaRequirement, Ecosystem, Origin, Platform, Requirement};
+
+/// What `add` and `remove` share.
+pub struct Settings {
+    /// None lets the command find the tables.
+    pub scope: Option<Scope>,
+    pub ecosystem: Option<Ecosystem>,
+    pub lock: bool,
+    pub sync: bool,
+    pub host_check: bool,
+}
+
+pub struct Additions {
+    pub specs: Vec<String>,
+    pub index: Option<String>,
+    pub editable: bool,
+}
+
+pub struct EditReport {
+    pub edits: Vec<Edit>,
+    pub notes: Vec<String>,
+    pub lock: Option<LockReport>,
+    pub sync: Option<SyncReport>,
+}
+
+pub fn add(options: &Options, additions: &Additions, settings: &Settings) -> Result<EditReport> {
+    let mut change = Change::open(options, settings)?;
+    for spec in &additions.specs {
+        let folders = Folders { start: &options.directory, root: change.root };
+        let requirement = parse(spec, additions, settings.ecosystem, folders, &mut change.notes)?;
+        for scope in change.scopes_to_add(&requirement, settings) {
+            change.edits.push(change.editor.set(&scope, &requirement)?);
+        }
+    }
+    let groups = match &settings.scope {
+        Some(Scope::Group(name)) => vec![name.clone()],
+        _ => Vec::new(),
+    };
+    change.apply(options, settings, groups)
+}
+
+pub fn remove(options: &Options, names: &[String], settings: &Settings) -> Result<EditReport> {
+    let mut change = Change::open(options, settings)?;
+    let scopes = settings.scope.clone().map_or_else(|| change.editor.scopes(), |scope| vec![scope]);
+    let known: Vec<_> = scopes.iter().flat_map(|scope| change.editor.names(scope)).collect();
+    for name in names.iter().collect::<indexmap::IndexSet<_>>() {
+        let before = change.edits.len();
+        for scope in &scopes {
+            change.edits.extend(change.editor.remove(scope, name, settings.ecosystem)?);
+        }
+        if change.edits.len() == before {
+            let place = if settings.scope.is_some() || settings.ecosystem.is_some() {
+                " there"
+            } else {
+                ""
+            };
+            return Err(Error::input(format!(
+                "{} does not list `{name}`{place}",
+                manifest::FILE_NAME
+            ))
+            .suggest(name, known.iter().map(String::as_str).filter(|known| known != name))
+            .hint(format!("if it is locked, `gpuenv why {name}` shows what needs it")));
+        }
+    }
+    change.apply(options, settings, Vec::new())
+}
+
+fn parse(
+    spec: &str,
+    additions: &Additions,
+    ecosystem: Option<Ecosystem>,
+    folders: Folders<'_>,
+    notes: &mut Vec<String>,
+) -> Result<Requirement> {
+    let invalid = |cause: String| Error::input(manifest::address::masked(&cause));
+    let is_python = spec
+        .strip_prefix("python")
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['=', '<', '>', '!', '~', ' ']));
+    if is_python
+        || ecosystem == Some(Ecosystem::Conda)
+        || (ecosystem.is_none() && spec.contains("::") && !spec.contains('@'))
+    {
+        let conda = conda_spec::parse(spec, notes).map_err(invalid)?;
+        // Nobody means 3.12.0 by `python==3.12` on a command line.
+        let spec = match conda.spec.strip_prefix("==") {
+            Some(version) if is_python && !version.contains(' ') => versions::python_spec(version),
+            _ => conda.spec.clone(),
+        };
+        return Ok(CondaRequirement { spec, ..conda }.into());
+    }
+    let mut python =
+        pip_line::parse(spec, additions.editable, folders, notes).map_err(|cause| {
+            invalid(cause).hint(
+                r#"write it as for pip, such as "torch>=2.5"; for conda's syntax pass --conda"#,
+            )
+        })?;
+    match (&python.origin, &additions.index) {
+        (Origin::Direct(source), Some(_)) => {
+            return Err(Error::input(format!("--index does not apply to {source}")));
+        }
+        (Origin::Direct(_), None) => {}
+        (_, None) if ecosystem.is_none() => python.origin = Origin::Any,
+        (_, index) => python.origin = Origin::Pypi { index: index.clone() },
+    }
+    Ok(Requirement::Python(python))
+}
+
+/// A manifest being edited.
+struct Change<'a> {
+    root: &'a Path,
+    path: PathBuf,
+    /// As it is on disk.
+    original: Vec<u8>,
+    editor: Editor,
+    edits: Vec<Edit>,
+    notes: Vec<String>,
+    /// Held so that two edits at once do not lose one.
+    _turn: std::fs::File,
+}
+
+impl<'a> Change<'a> {
+    fn open(options: &'a Options, settings: &Settings) -> Result<Self> {
+        let root = options.project_root()?;
+        let path = root.join(manifest::FILE_NAME);
+        let turn = fs_err::File::open(root)?.into_file();
+        // Some cluster filesystems have no locks, and an edit must still work there.
+        let _ = turn.lock();
+        let text = files::read_text(&path, manifest::SIZE_LIMIT)?;
+        Manifest::parse(&path, &text)?;
+        let editor = Editor::new(&text)?;
+        if let Some(scope @ Scope::Target(name)) = &settings.scope
+            && !editor.scopes().contains(scope)
+        {
+            return Err(Error::input(format!("{} has no [targets.{name}]", manifest::FILE_NAME))
+                .hint("declare the target there, or leave out --target to edit what all targets share"));
+        }
+        Ok(Self {
+            root,
+            original: fs_err::read(&path)?,
+            path,
+            editor,
+            edits: Vec::new(),
+            notes: Vec::new(),
+            _turn: turn,
+        })
+    }
+
+    /// A target's own entry hides the shared one, so where only targets list the project, a new
+    /// version goes to them.
+    fn scopes_to_add(&mut self, requirement: &Requirement, settings: &Settings) -> Vec<Scope> {
+        if let Some(scope) = &settings.scope {
+            return vec![scope.clone()];
+        }
+        let mut own = self.editor.scopes();
+        own.retain(|scope| {
+            matches!(scope, Scope::Target(_)) && self.editor.has(scope, requirement)
+        });
+        let has_version = match requirement {
+            Requirement::Conda(conda) => conda.spec != "*",
+            Requirement::Python(python) => !python.specifiers.is_empty(),
+        };
+        if has_version && !own.is_empty() && !self.editor.has(&Scope::Main, requirement) {
+            return own;
+        }
+        for scope in own {
+            if let Scope::Target(name) = scope {
+                let project = requirement.name();
+                self.notes.push(format!("target `{name}` keeps its own entry for {project}; change that with --target {name}"));
+            }
+        }
+        vec![Scope::Main]
+    }
+
+    fn apply(
+        mut self,
+        options: &Options,
+        settings: &Settings,
+        groups: Vec<String>,
+    ) -> Result<EditReport> {
+        let text = self.editor.to_string();
+        let unchanged = |error: Error| {
+            error.hint(format!("{} and its lock are unchanged", manifest::FILE_NAME))
+        };
+        let manifest = Manifest::parse(&self.path, &text).map_err(unchanged)?;
+        let mut project = Project::with_manifest(options, self.root, manifest)?;
+        let (targets, mut locked, mut synced) = (project.targets.clone(), None, None);
+        if settings.lock {
+            locked =
+                Some(lock::resolve(&mut project, &targets, &Update::Nothing).map_err(unchanged)?);
+        }
+        match project.one_target() {
+            _ if !settings.sync => {}
+            Ok(target) if target.platform == Platform::current() => {
+                let how = sync::Settings { host_check: settings.host_check, ..sync::Settings::keeping_groups(groups) };
+                let failed = |error| unchanged(error).hint("--no-sync changes them without installing");
+                synced = Some(sync::install(&project, &target, &how).map_err(failed)?);
+            }
+            _ => self.notes.push("nothing is installed, since no one target is for this machine: run `gpuenv sync --target NAME`".to_owned()),
+        }
+        let bytes = self.in_original_style(text);
+        if bytes != self.original {
+            files::write_atomic(&self.path, &bytes)?;
+        }
+        if let Err(error) = lock::save(&project) {
+            files::write_atomic(&self.path, &self.original)?;
+            return Err(unchanged(error));
+        }
+        Ok(EditReport { edits: self.edits, notes: self.notes, lock: locked, sync: synced })
+    }
+
+    /// UTF-8, with the line ends and the byte order mark that the file had.
+    fn in_original_style(&self, text: String) -> Vec<u8> {
+        const MARK: &str = "\u{feff}";
+        let text = if self.original.contains(&b'\r') { text.replace('\n', "\r\n") } else { text };
+        let mark = if self.original.starts_with(MARK.as_bytes()) { MARK } else { "" };
+        format!("{mark}{text}").into_bytes()
+    }
+}

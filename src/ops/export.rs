@@ -1,1 +1,75 @@
 //! `gpuenv export`.
+
+use rayon::prelude::*;
+
+use super::lock;
+use super::project::Project;
+use crate::convert::export::{Export, Exported, Item, Kind};
+use crate::diagnostic::{Error, Result};
+use crate::manifest::DEFAULT_INDEX;
+use crate::model::{DirectSource, Package};
+
+pub struct ExportReport {
+    pub target: String,
+    pub exported: Exported,
+}
+
+/// `groups` is `None` for all of them.
+pub fn export(project: &Project, kind: Kind, groups: Option<&[String]>) -> Result<ExportReport> {
+    let target = project.one_target()?;
+    let locked = project.require_locked(&target)?;
+    let stale = lock::staleness(project, &target);
+    if !stale.is_empty() {
+        let message = format!("the lock for `{}` is stale: {}", target.name, stale.join("; "));
+        return Err(Error::refused(message).hint("run `gpuenv lock`"));
+    }
+    // A bill of materials describes any lock. The other kinds install it.
+    if kind != Kind::Cyclonedx {
+        lock::require_current(project, &target)?;
+    }
+    let known: Vec<_> = locked.inputs.groups.keys().cloned().collect();
+    if let Some(name) = groups.into_iter().flatten().find(|name| !known.contains(name)) {
+        let listed = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        return Err(Error::input(format!("there is no group `{name}`; the project has {listed}"))
+            .suggest(name, known.iter().map(String::as_str)));
+    }
+    let groups = groups.unwrap_or(&known);
+    let packages = locked.selected(groups);
+    let mut request = project.request(&target);
+    request.groups.retain(|name, _| groups.contains(name));
+    let mut variables = project.rules(&target).variables(&packages);
+    variables.extend(project.manifest.variables.clone());
+    let items: Vec<_> = packages.par_iter().map(|package| item(project, kind, package)).collect();
+    let items = items.into_iter().collect::<Result<_>>()?;
+    let export = Export {
+        name: &project.manifest.name,
+        target: &target,
+        request: &request,
+        packages: &packages,
+        items,
+        variables,
+    };
+    Ok(ExportReport { exported: export.render(kind)?, target: target.name.clone() })
+}
+
+fn item<'a>(project: &Project, kind: Kind, package: &'a Package) -> Result<Item<'a>> {
+    let is_on_pypi =
+        package.source == DEFAULT_INDEX && !project.manifest.sources.contains_key(DEFAULT_INDEX);
+    let needs_address = match kind {
+        Kind::Conda => package.is_conda(),
+        Kind::Requirements => !package.is_conda() && !is_on_pypi,
+        Kind::Pylock => !package.is_conda(),
+        Kind::Dockerfile => !is_on_pypi,
+        Kind::Cyclonedx => true,
+    };
+    let is_archive = package
+        .direct
+        .as_ref()
+        .is_none_or(|pinned| matches!(pinned.source, DirectSource::Url { .. }));
+    if !needs_address || !is_archive {
+        return Ok(Item { package, url: None });
+    }
+    let mut url = project.session.registry.locate(package)?;
+    url.set_fragment(None);
+    Ok(Item { package, url: Some(crate::manifest::address::without_secrets(url.as_str())) })
+}

@@ -1,0 +1,317 @@
+//! Which machines a file is for, judged by its packages and indexes.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::Draft;
+use crate::manifest::{DEFAULT_INDEX, Scope};
+use crate::mapping;
+use crate::model::{
+    Accelerator, Dotted, Gpu, GpuArch, Origin, Platform, ProjectName, PythonRequirement,
+    Requirement, Target,
+};
+use crate::policy::Policy;
+
+/// The built-in index with a folder per backend.
+const BACKEND_INDEX: &str = "pytorch";
+
+/// What the command line says of the target, and this machine for the rest.
+#[derive(Clone)]
+pub struct Wishes {
+    pub host: Target,
+    pub platform: Option<Platform>,
+    pub accelerator: Option<Accelerator>,
+    pub driver: Option<Dotted>,
+    pub gpus: Vec<Gpu>,
+}
+
+impl Wishes {
+    pub(super) fn platform(&self) -> Platform {
+        self.platform.unwrap_or(self.host.platform)
+    }
+
+    /// The one that the command line names or implies.
+    pub(super) fn accelerator(&self) -> Option<Accelerator> {
+        let by_gpu = self.gpus.iter().find_map(|gpu| match gpu.arch.as_ref()? {
+            GpuArch::Sm(_) => Some(Accelerator::Cuda),
+            GpuArch::Gfx(_) => Some(Accelerator::Rocm),
+        });
+        self.accelerator.or(by_gpu).or(self.driver.as_ref().map(|_| Accelerator::Cuda))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Patterns(HashMap<Accelerator, Vec<String>>);
+
+impl Patterns {
+    fn judge(&self, text: &str) -> Option<Accelerator> {
+        let matches = |pattern: &String| {
+            glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(text))
+        };
+        let order = [Accelerator::Cpu, Accelerator::Cuda, Accelerator::Rocm, Accelerator::Xpu];
+        order
+            .into_iter()
+            .find(|accelerator| self.0.get(accelerator).is_some_and(|all| all.iter().any(matches)))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Idioms {
+    backends: Patterns,
+    builds: Patterns,
+    selectors: Patterns,
+    libraries: Patterns,
+    renamed: Vec<Renamed>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Renamed {
+    name: String,
+    channel: String,
+    otherwise: Option<String>,
+}
+
+static IDIOMS: LazyLock<Idioms> = LazyLock::new(|| {
+    toml::from_str(include_str!("idioms.toml")).expect("the tests load the idioms")
+});
+
+/// The projects that have a build per backend.
+static BACKEND_PROJECTS: LazyLock<Vec<ProjectName>> = LazyLock::new(|| {
+    let projects = || {
+        let sources: toml::Value =
+            toml::from_str(include_str!("../../../channels/sources.toml")).ok()?;
+        sources.get("indexes")?.get(BACKEND_INDEX)?.get("projects")?.clone().try_into().ok()
+    };
+    projects().expect("the tests load the built-in sources")
+});
+
+/// `cu121` for an address that ends in `/whl/cu121`.
+pub(super) fn index_backend(url: &str) -> Option<&str> {
+    let last = url.trim_end_matches('/').trim_end_matches("/simple").rsplit('/').next()?;
+    IDIOMS.backends.judge(last).map(|_| last)
+}
+
+/// The accelerator that the name of an extra or a feature, such as `cu128` or `gpu`, stands for.
+pub(super) fn named_accelerator(name: &str) -> Option<Accelerator> {
+    IDIOMS.backends.judge(name).or_else(|| IDIOMS.builds.judge(name))
+}
+
+fn local_version(requirement: &PythonRequirement) -> Option<String> {
+    requirement
+        .specifiers
+        .iter()
+        .find_map(|specifier| Some(specifier.version().to_string().split_once('+')?.1.to_owned()))
+}
+
+impl Draft {
+    fn backend_of(&self, index: &str) -> Option<&str> {
+        index_backend(&self.sources.get(index).filter(|source| !source.flat)?.url)
+    }
+
+    /// pip merges its indexes and prefers a local version, so beside a backend's index `torch`
+    /// means that index's build. Here the first index would win, so the tie is spelled out.
+    pub(super) fn tie_to_backend_indexes(&mut self) {
+        let listed = self
+            .indexes
+            .iter()
+            .filter_map(|name| Some((name.clone(), self.backend_of(name)?.to_owned())));
+        let backends: Vec<_> = listed.collect();
+        let only_pypi = self.indexes == [DEFAULT_INDEX];
+        for (_, requirement) in
+            self.entries.iter_mut().filter(|(scope, _)| *scope != Scope::Constraints)
+        {
+            let Requirement::Python(python) = requirement else { continue };
+            let local = local_version(python);
+            let has_backends = BACKEND_PROJECTS.contains(&python.name);
+            let exact = backends.iter().find(|(_, backend)| Some(backend) == local.as_ref());
+            let index = match exact.or(backends.first().filter(|_| has_backends)) {
+                Some((index, _)) => index.clone(),
+                None if only_pypi && has_backends && local.is_some() => BACKEND_INDEX.to_owned(),
+                None => continue,
+            };
+            if python.origin == (Origin::Pypi { index: None }) {
+                python.origin = Origin::Pypi { index: Some(index) };
+            }
+        }
+        for (index, _) in backends.iter().filter(|(index, _)| self.indexes.first() != Some(index)) {
+            let tied = Origin::Pypi { index: Some(index.clone()) };
+            let is_tied = |requirement: &Requirement| matches!(requirement, Requirement::Python(python) if python.name.as_str() == "torch" && python.origin == tied);
+            if !self.entries.iter().any(|(_, requirement)| is_tied(requirement)) {
+                self.notes.push(format!(
+                    "`{index}` supplies only what is tied to it or missing from PyPI: to take torch from it, run `gpuenv add torch --index {index}`"
+                ));
+            }
+        }
+    }
+
+    /// Replaces selector packages that none of the file's channels has.
+    pub(super) fn translate_selectors(&mut self) {
+        for renamed in
+            IDIOMS.renamed.iter().filter(|renamed| !self.channels.contains(&renamed.channel))
+        {
+            self.entries.retain_mut(|(_, requirement)| {
+                let Requirement::Conda(conda) = requirement else { return true };
+                if conda.name != renamed.name || conda.channel.is_some() {
+                    return true;
+                }
+                let Renamed { name, channel, otherwise } = renamed;
+                let instead = otherwise
+                    .as_ref()
+                    .map_or("the target".to_owned(), |other| format!("`{other}`"));
+                self.notes.push(format!(
+                    "`{name}` is only in the `{channel}` channel, so {instead} says it instead"
+                ));
+                conda.name = otherwise.clone().unwrap_or_default();
+                conda.spec.truncate(conda.spec.find(' ').unwrap_or(conda.spec.len()));
+                otherwise.is_some()
+            });
+        }
+    }
+
+    /// The accelerator that a requirement asks for, and whether it says so outright.
+    fn evidence(&self, requirement: &Requirement) -> Option<(Accelerator, bool)> {
+        let outright = match requirement {
+            Requirement::Conda(conda) => {
+                let is_framework = mapping::project_of(&conda.name, true).is_some();
+                let build = conda.spec.split_once(' ').filter(|_| is_framework);
+                build.and_then(|(_, build)| IDIOMS.builds.judge(build))
+            }
+            Requirement::Python(python) => {
+                let index = match &python.origin {
+                    Origin::Pypi { index: Some(index) } => self.backend_of(index),
+                    _ => None,
+                };
+                let backend = local_version(python).or(index.map(str::to_owned));
+                let mut extras =
+                    python.extras.iter().map(|extra| format!("{}[{extra}]", python.name));
+                backend
+                    .and_then(|backend| IDIOMS.backends.judge(&backend))
+                    .or_else(|| extras.find_map(|extra| IDIOMS.selectors.judge(&extra)))
+            }
+        };
+        let name = requirement.name();
+        let outright = outright.or_else(|| IDIOMS.selectors.judge(name));
+        outright.map(|found| (found, true)).or_else(|| Some((IDIOMS.libraries.judge(name)?, false)))
+    }
+
+    /// The accelerator that the file asks for on a platform, and what shows it.
+    fn implied_accelerator(&self, platform: Platform) -> Option<(Accelerator, String)> {
+        let system = match platform {
+            Platform::Win64 => "sys_platform == 'win32' and platform_system == 'Windows'",
+            _ if platform.is_macos() => "sys_platform == 'darwin' and platform_system == 'Darwin'",
+            _ => "sys_platform == 'linux' and platform_system == 'Linux'",
+        };
+        let system = system.parse().ok()?;
+        let mut found = Vec::new();
+        for (scope, requirement) in &self.entries {
+            let elsewhere = matches!(scope, Scope::Target(name) if name != platform.as_str())
+                || matches!(requirement, Requirement::Python(python) if python.marker.is_disjoint(system));
+            if let Some((accelerator, outright)) = self.evidence(requirement).filter(|_| !elsewhere)
+            {
+                let optional = matches!(scope, Scope::Group(_) | Scope::Constraints);
+                if outright || !optional {
+                    found.push((
+                        (optional, !outright),
+                        accelerator,
+                        format!("`{}`", requirement.name()),
+                    ));
+                }
+            }
+        }
+        let by_index = || {
+            self.indexes.iter().find_map(|index| {
+                Some((
+                    IDIOMS.backends.judge(self.backend_of(index)?)?,
+                    format!("the index `{index}`"),
+                ))
+            })
+        };
+        let strongest = found.into_iter().min_by_key(|(weakness, ..)| *weakness);
+        self.system
+            .accelerator
+            .clone()
+            .or(strongest.map(|(_, accelerator, reason)| (accelerator, reason)))
+            .or_else(by_index)
+    }
+
+    /// Whether the file is for a kind of GPU that its platform cannot have, as when a cluster's
+    /// file is converted on a Mac.
+    pub fn needs_linux(&self) -> bool {
+        let platform = self.wishes.platform();
+        let implied = || self.implied_accelerator(platform).map(|(found, _)| found);
+        let is_discrete = |found| ![Accelerator::Cpu, Accelerator::Mps].contains(&found);
+        platform.is_macos()
+            && self.platforms.is_empty()
+            && self.wishes.accelerator().or_else(implied).is_some_and(is_discrete)
+    }
+
+    /// One target named `default`, or one for each platform that the file names.
+    pub(super) fn targets(&mut self, policy: &Policy) -> Vec<Target> {
+        match self.platforms.clone().as_slice() {
+            [] => vec![self.target("default", self.wishes.platform(), policy)],
+            platforms => platforms
+                .iter()
+                .map(|platform| self.target(platform.as_str(), *platform, policy))
+                .collect(),
+        }
+    }
+
+    fn target(&mut self, name: &str, platform: Platform, policy: &Policy) -> Target {
+        let Wishes { host, driver, gpus, .. } = self.wishes.clone();
+        let accelerator = self.accelerator(name, platform);
+        let is_host = (platform, accelerator) == (host.platform, host.accelerator)
+            && driver.is_none()
+            && gpus.is_empty();
+        let mut target = Target {
+            name: name.to_owned(),
+            platform,
+            accelerator,
+            driver: if is_host { host.driver } else { driver },
+            gpus: if is_host { host.gpus } else { gpus },
+            glibc: self.system.glibc.clone().filter(|_| platform.is_linux()),
+            macos: self.system.macos.clone().filter(|_| platform.is_macos()),
+        };
+        if platform.is_macos() && !self.platforms.is_empty() {
+            (target.driver, target.gpus) = (None, Vec::new());
+        }
+        // A newer system than the default is not written down, so that the lock stays portable.
+        if platform == host.platform {
+            target.glibc =
+                target.glibc.clone().or(host.glibc.filter(|glibc| *glibc < target.glibc_floor()));
+            target.macos =
+                target.macos.clone().or(host.macos.filter(|macos| *macos < target.macos_floor()));
+        }
+        if accelerator == Accelerator::Cuda && self.wishes.driver.is_none() {
+            let declared = self.system.cuda.as_ref().and_then(|cuda| policy.driver_for_cuda(cuda));
+            target.driver = declared.into_iter().chain(target.driver).min();
+            if target.driver.is_none() {
+                self.note(format!("set `driver` and `gpus` under [targets.{name}], so that builds are checked against them"));
+            }
+        }
+        target
+    }
+
+    fn accelerator(&mut self, name: &str, platform: Platform) -> Accelerator {
+        let (host, asked) = (&self.wishes.host, self.wishes.accelerator());
+        let usual = match platform {
+            _ if platform == host.platform => host.accelerator,
+            Platform::OsxArm64 => Accelerator::Mps,
+            _ => Accelerator::Cpu,
+        };
+        match (asked, self.implied_accelerator(platform)) {
+            (Some(asked), _) if !platform.is_macos() || self.platforms.is_empty() => asked,
+            (_, Some((implied, reason))) if !platform.is_macos() => {
+                if implied != usual {
+                    self.note(format!("target `{name}` is {implied} because of {reason}"));
+                }
+                implied
+            }
+            _ => usual,
+        }
+    }
+}
