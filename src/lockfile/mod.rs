@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use changes::{Change, changes};
-pub use graph::{Edge, Graph};
+pub use graph::Graph;
 pub use inputs::Inputs;
 
 use crate::diagnostic::{Error, Result};

@@ -144,11 +144,7 @@ fn judge_content(project: &Project, locked: &mut LockedTarget) -> Result<()> {
 }
 
 fn findings(project: &Project, locked: &LockedTarget) -> Vec<Finding> {
-    let mut findings =
-        project.policy.waive(project.rules(&locked.target).findings(&locked.packages));
-    // One target cannot tell that a waiver is of no use to the others.
-    findings.retain(|finding| finding.code != crate::diagnostic::Code::StaleWaiver);
-    findings
+    project.rules(&locked.target).findings(&locked.packages)
 }
 
 /// The error findings of a lock entry, as a refusal.

@@ -17,13 +17,15 @@ use crate::model::{
     Ecosystem, ExtraName, Package, Pep508, ProjectName, VersionSpecifiers, conda_spec_name,
     release_of,
 };
-use crate::policy::{Need, Subject};
+use crate::policy::Need;
 
 #[derive(Default)]
 pub struct Needs {
     pub requirements: Vec<Requirement>,
     /// Bind their names only if something else brings those in.
     pub limits: Vec<VersionSetId>,
+    /// Limits that give way when nothing else works, each as the sets that make it up.
+    pub wishes: Vec<Vec<VersionSetId>>,
     /// The choices that policy added, to tell afterwards which were taken.
     pub additions: Vec<Vec<(Need, VersionSetId)>>,
     /// For an extra: its requirements as the lock spells them.
@@ -31,7 +33,7 @@ pub struct Needs {
 }
 
 /// Either kind of failure, so that `?` serves both.
-enum Stop {
+pub enum Stop {
     Rejected(Rejection),
     Failed(crate::diagnostic::Error),
 }
@@ -183,7 +185,7 @@ impl Provider<'_> {
         Ok(())
     }
 
-    fn requirement_sets(&self, requirement: &Pep508) -> Result<Vec<VersionSetId>, String> {
+    pub fn requirement_sets(&self, requirement: &Pep508) -> Result<Vec<VersionSetId>, String> {
         let name = &requirement.name;
         let any = VersionSpecifiers::empty();
         let specifiers = match (self.override_of(name), &requirement.version_or_url) {
@@ -246,54 +248,5 @@ impl Provider<'_> {
             }
             None => Ok(None),
         }
-    }
-
-    fn apply_policy(&self, needs: &mut Needs, package: &Package) -> Result<(), Stop> {
-        let rules = self.problem.rules;
-        if let Some(major) = rules.cuda_major(package) {
-            let text = format!("CUDA {major}, and an environment holds one CUDA major version");
-            needs
-                .requirements
-                .push(self.keyed_set(Name::CudaMajor, text, || Test::CudaMajor(major)).into());
-        }
-        for bound in rules.bounds(package) {
-            match &bound.on {
-                Subject::Project(project, specifiers) => {
-                    let text = format!(
-                        "{project}{} {}",
-                        specifiers.to_string().replace(' ', ""),
-                        bound.reason
-                    );
-                    needs.limits.extend(self.project_limits(project, specifiers, &text));
-                }
-                Subject::Conda(spec) => needs
-                    .limits
-                    .push(self.exact_conda_set(spec, format!("{spec} {}", bound.reason))?),
-            }
-        }
-        for addition in rules.additions(package) {
-            let mut choices = Vec::new();
-            for need in addition.choices {
-                // An extra's set brings the project's along.
-                let set = match &need {
-                    Need::Conda(spec) => {
-                        Some(self.exact_conda_set(spec, format!("{spec} {}", addition.reason))?)
-                    }
-                    Need::Python(line) => {
-                        self.requirement_sets(&*self.catalog.requirement(line)?)?.pop()
-                    }
-                };
-                if let Some(set) = set
-                    && !(addition.optional && self.members(set)?.is_empty())
-                {
-                    choices.push((need, set));
-                }
-            }
-            if !choices.is_empty() {
-                needs.requirements.push(self.any_of(choices.iter().map(|(_, set)| *set).collect()));
-                needs.additions.push(choices);
-            }
-        }
-        Ok(())
     }
 }

@@ -11,6 +11,7 @@ mod held_back;
 mod inspect;
 mod missing;
 mod output;
+mod policy_needs;
 mod prefetch;
 mod project_candidates;
 mod provider;

@@ -24,6 +24,7 @@ impl Search<'_> {
         let Ok(mut picked) = outcome else { return Ok(outcome) };
         self.align_companions(&mut picked, &mut kept)?;
         self.avoid_defects(&mut picked, &mut kept)?;
+        self.grant_wishes(&mut picked, &mut kept)?;
         self.freshen(&mut picked)?;
         Ok(Ok(picked))
     }
@@ -199,6 +200,30 @@ impl Search<'_> {
             .map(|(old, _)| old)
             .or(current);
         Ok(slot.iter().copied().filter(|id| minor_of(id) >= floor).collect())
+    }
+
+    /// Meets the soft bounds of the picked builds, such as a kernel compiler to match the framework.
+    fn grant_wishes(&mut self, picked: &mut Picked, kept: &mut Vec<VersionSetId>) -> Result<()> {
+        for (name, id) in picked.by_name.clone() {
+            for wish in self.provider().needs(id)?.iter().flat_map(|needs| &needs.wishes) {
+                let provider = self.provider();
+                let is_broken = |&set: &VersionSetId| {
+                    picked
+                        .by_name
+                        .get(&provider.set(set).name)
+                        .is_some_and(|&other| !provider.holds(set, other))
+                };
+                if picked.by_name.get(&name) != Some(&id) || !wish.iter().any(is_broken) {
+                    continue;
+                }
+                let limits =
+                    [&kept[..], wish, &[provider.among(name, vec![id], String::new())]].concat();
+                if let Ok(granted) = self.optimise(&limits)? {
+                    (*picked, *kept) = (granted, limits);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Raises indirect dependencies that went years back only to spare some other indirect one.

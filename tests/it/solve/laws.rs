@@ -53,7 +53,7 @@ fn world() -> impl Strategy<Value = World> {
     );
     let slots = prop::collection::vec(slot, PROJECTS * 2 * usize::from(VERSIONS));
     (slots, prop::collection::vec(need(), 1..4)).prop_map(|(slots, mut roots)| {
-        let build = |(index, slot): (usize, Option<(Vec<Need>, Vec<Need>)>)| {
+        let build = |(index, slot): (usize, Option<(_, _)>)| {
             let (project, conda, version) = (
                 index % PROJECTS,
                 (index / PROJECTS).is_multiple_of(2),

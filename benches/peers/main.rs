@@ -1,0 +1,53 @@
+//! Runs gpuenv beside pixi, uv and micromamba against a loopback mirror, and prints the ratios.
+//!
+//! `cargo bench --bench peers -- [--runs N] [WORDS...]` runs the rows whose titles hold all the
+//! words. `docs/performance.md` has the method.
+
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "the table is this program's output")]
+
+mod measure;
+mod mirror;
+mod recording;
+mod report;
+mod rows;
+mod sandbox;
+mod synthetic;
+
+use std::path::Path;
+
+use clap::Parser;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Parser)]
+struct Options {
+    /// Timed runs of each tool in a row; the rows that move gigabytes take three at most
+    #[arg(long, default_value_t = 9)]
+    runs: usize,
+    /// Run only the rows whose titles hold all of these
+    words: Vec<String>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    if let [_, flag, command @ ..] = &arguments[..]
+        && flag == measure::LAUNCH
+    {
+        return measure::launch(command);
+    }
+    let options = Options::parse();
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
+    let bench = sandbox::Bench::prepare(&root)?;
+    println!("{}\n\n{}", report::setting(&bench)?, report::HEADING);
+    for row in rows::all() {
+        let title = row.title().to_lowercase();
+        if options.words.iter().all(|word| title.contains(&word.to_lowercase())) {
+            let (ours, theirs) = row.run(&bench, options.runs)?;
+            println!("{}", report::line(&row, &ours, &theirs));
+        }
+    }
+    Ok(())
+}
