@@ -105,8 +105,10 @@ impl<'a> Change<'a> {
             let package = layout.package;
             let has_script = link_scripts::is_in(layout);
             let runs_script = has_script && self.goal.run_link_scripts;
-            let url =
-                package.is_conda().then(|| self.session.registry.locate(package).ok()).flatten();
+            let url = package
+                .is_conda()
+                .then(|| self.session.registry.likely_conda_url(package).ok())
+                .flatten();
             Ok(Installed {
                 package: package.clone(),
                 key: incoming.key,
