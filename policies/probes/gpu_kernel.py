@@ -8,7 +8,9 @@ from harness import finish, torch_device
 
 SIZE = 64
 # Small whole numbers, so that the product is exact at every precision that a GPU may choose.
-MATRIX = [[float((row + 2 * column) % 5) for column in range(SIZE)] for row in range(SIZE)]
+MATRIX = [
+    [float((row + 2 * column) % 5) for column in range(SIZE)] for row in range(SIZE)
+]
 
 
 def with_torch(torch: Any) -> Any:
@@ -44,7 +46,10 @@ FRAMEWORKS = {
 
 result = FRAMEWORKS[sys.argv[1]](importlib.import_module(sys.argv[1])).tolist()
 columns = list(zip(*MATRIX))
-expected = [[sum(a * b for a, b in zip(row, column)) + 1 for column in columns] for row in MATRIX]
+expected = [
+    [sum(a * b for a, b in zip(row, column)) + 1 for column in columns]
+    for row in MATRIX
+]
 if result != expected:
     finish("failed", "a matrix product on the GPU gave a wrong result")
 finish("passed", "a matrix product on the GPU gave the right result")

@@ -26,12 +26,15 @@ def accelerator() -> str:
 
 def torch_device() -> str:
     """The GPU's name in torch. The probe fails if the host has one and torch cannot use it."""
-    import torch  # type: ignore[import-not-found, unused-ignore]
+    import torch
 
     device = "cuda" if accelerator() == "rocm" else accelerator()
     backend: Any = getattr(torch.backends if device == "mps" else torch, device, None)
     if backend is None or not backend.is_available():
-        finish("failed", f"torch {torch.__version__} cannot use this machine's {device} device")
+        finish(
+            "failed",
+            f"torch {torch.__version__} cannot use this machine's {device} device",
+        )
     return device
 
 

@@ -66,12 +66,14 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 }
 
 fn describe(stack: &StackSummary) -> Result<()> {
-    let place =
-        stack.prefix.as_ref().map(|prefix| format!(" {}", prefix.display())).unwrap_or_default();
-    let python =
-        stack.python.as_ref().map(|version| format!(", Python {version}")).unwrap_or_default();
-    let packages = output::count(stack.packages, "package");
-    output::line(format_args!("{}{place}: {}{python}, {packages}", stack.name, stack.platform))?;
+    let mut heading = stack.name.clone();
+    heading.extend(stack.prefix.iter().map(|prefix| format!(" {}", prefix.display())));
+    let python = stack.python.as_ref().map(|version| format!("Python {version}"));
+    let facts =
+        [Some(stack.platform.to_string()), python, Some(output::count(stack.packages, "package"))];
+    let facts: Vec<_> =
+        facts.into_iter().flatten().filter(|fact| !stack.name.contains(fact)).collect();
+    output::line(format_args!("{heading}: {}", facts.join(", ")))?;
     let mut rows = vec![("GPU".to_owned(), gpus(stack))];
     if stack.accelerator == Accelerator::Cuda {
         rows.push(("driver".to_owned(), driver(stack)));

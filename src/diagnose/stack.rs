@@ -26,6 +26,8 @@ pub struct Stack {
     pub tool: Tool,
     /// The list may be filtered, so a package's absence proves nothing.
     pub is_partial: bool,
+    /// It is known that triton would find no C compiler.
+    pub lacks_compiler: bool,
 }
 
 impl Stack {
@@ -41,6 +43,7 @@ impl Stack {
             python: python.map(|python| python.version.clone()),
             tool: if packages.iter().any(Package::is_conda) { Tool::Conda } else { Tool::Pip },
             is_partial: true,
+            lacks_compiler: false,
             packages,
         }
     }
@@ -78,7 +81,7 @@ impl Stack {
     }
 
     pub fn rules(&self, policy: &Arc<Policy>, target: &Target) -> Rules {
-        let rules = policy.rules(target, false).foreign(self.tool);
+        let rules = policy.rules(target, self.lacks_compiler).foreign(self.tool);
         if self.is_partial { rules.partial() } else { rules }
     }
 

@@ -81,17 +81,49 @@ pub fn diagnose(options: &Options, input: Input<'_>, machine: &Machine) -> Resul
         Input::Report(path) => report_stacks(policy, path, machine)?,
         Input::Lock(path) => lock_stacks(options, policy, path, machine)?,
     };
-    let mut diagnosis = Diagnosis::default();
-    for stack in &stacks {
+    let judge = |stack: &Stack| {
         let target = stack.target(policy);
         let rules = stack.rules(policy, &target);
-        diagnosis.stacks.push(StackSummary::new(stack, &target, &rules));
-        let findings = rules.findings(&stack.packages);
+        (StackSummary::new(stack, &target, &rules), rules.findings(&stack.packages))
+    };
+    let judged = join_pythons(stacks.iter().map(judge));
+    let names: Vec<String> = judged.iter().map(|(summary, _)| summary.name.clone()).collect();
+    let mut diagnosis = Diagnosis::default();
+    for (mut summary, findings) in judged {
+        if names.iter().filter(|name| **name == summary.name).count() > 1 {
+            summary.name = format!(
+                "{}, Python {}",
+                summary.name,
+                summary.python.as_deref().unwrap_or_default()
+            );
+        }
         diagnosis
             .findings
-            .extend(findings.into_iter().map(|finding| finding.on_target(&stack.name)));
+            .extend(findings.into_iter().map(|finding| finding.on_target(&summary.name)));
+        diagnosis.stacks.push(summary);
     }
     Ok(diagnosis)
+}
+
+type Judged = (StackSummary, Vec<Finding>);
+
+/// A lock's stacks for successive Pythons become one where there is the same to say of each.
+fn join_pythons(judged: impl Iterator<Item = Judged>) -> Vec<Judged> {
+    let gist = |(summary, findings): &Judged| {
+        let versions: Vec<_> = summary.components.iter().map(|one| one.version.clone()).collect();
+        (summary.name.clone(), versions, findings.clone())
+    };
+    let mut joined: Vec<Judged> = Vec::new();
+    for next in judged {
+        let run = joined.last_mut().filter(|run| gist(run) == gist(&next));
+        match (run.and_then(|(summary, _)| summary.python.as_mut()), &next.0.python) {
+            (Some(range), Some(last)) => {
+                *range = format!("{} to {last}", range.split(' ').next().unwrap_or_default())
+            }
+            _ => joined.push(next),
+        }
+    }
+    joined
 }
 
 /// A virtualenv may be active inside a conda environment, and then it is the one that Python uses.

@@ -22,8 +22,17 @@ pub fn stack(environment: &Environment, host: &Target) -> Stack {
         gpus: host.gpus.clone(),
         glibc: host.glibc.clone(),
         python: environment.python_version.clone(),
+        lacks_compiler: !has_compiler(environment),
         ..stack
     }
+}
+
+/// Triton takes `CC`, else `gcc` or `clang` from the path.
+fn has_compiler(environment: &Environment) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders = std::env::split_paths(&path).chain([environment.root.join("bin")]);
+    std::env::var_os("CC").is_some()
+        || folders.any(|folder| ["gcc", "clang"].iter().any(|name| folder.join(name).is_file()))
 }
 
 fn tool(environment: &Environment) -> Tool {

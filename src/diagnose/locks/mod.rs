@@ -82,7 +82,7 @@ impl LockFile<'_> {
             .hint("upgrade gpuenv")
     }
 
-    /// A stack for each run of Python versions that `select` gives the same packages for.
+    /// A stack for each Python, all under one name; a single one where the lock ignores Python.
     fn by_python(
         &self,
         label: &str,
@@ -90,34 +90,20 @@ impl LockFile<'_> {
         requires_python: Option<&VersionSpecifiers>,
         select: impl Fn(&MarkerEnvironment) -> Vec<Package>,
     ) -> Vec<Stack> {
-        let mut runs: Vec<(String, String, Vec<Package>)> = Vec::new();
-        for python in pythons(requires_python) {
-            let Some(markers) = marker_environment(self.platform, Some(&python.to_string())) else {
-                continue;
-            };
-            let (minor, packages) = (markers.python_version().to_string(), select(&markers));
-            let same = |a: &Package, b: &Package| a.name == b.name && a.version == b.version;
-            match runs.last_mut() {
-                Some((_, last, known))
-                    if known.len() == packages.len()
-                        && known.iter().zip(&packages).all(|(a, b)| same(a, b)) =>
-                {
-                    *last = minor;
-                }
-                _ => runs.push((minor.clone(), minor, packages)),
-            }
-        }
-        let several = runs.len() > 1;
-        let stack = |(first, last, packages): (String, String, Vec<Package>)| {
-            let python = if first == last { first } else { format!("{first} to {last}") };
-            let fork = if several { format!(", Python {python}") } else { String::new() };
-            let name = format!("{}{label}{fork}", self.platform);
-            Stack {
-                python: requires_python.map(|_| python),
-                ..Stack::whole(&name, self.platform, packages, tool)
-            }
+        let name = format!("{}{label}", self.platform);
+        let stack = |python: &Version| {
+            let markers = marker_environment(self.platform, Some(&python.to_string()))?;
+            let stack = Stack::whole(&name, self.platform, select(&markers), tool);
+            Some(Stack { python: Some(markers.python_version().to_string()), ..stack })
         };
-        runs.into_iter().map(stack).collect()
+        let mut stacks: Vec<_> = pythons(requires_python).iter().filter_map(stack).collect();
+        if requires_python.is_none()
+            && stacks.windows(2).all(|pair| pair[0].packages == pair[1].packages)
+        {
+            stacks.truncate(1);
+            stacks.iter_mut().for_each(|stack| stack.python = None);
+        }
+        stacks
     }
 }
 

@@ -174,7 +174,7 @@ impl Report<'_> {
 
 /// NVIDIA's cards follow `GPU n:`, with their MIG slices; ROCm gives one bare name.
 fn gpu_names(field: &str) -> Vec<String> {
-    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"GPU\s+[0-9]+:"));
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"GPU\s+[0-9]+\s*:"));
     let name = |text: &str| {
         let line = text.trim().lines().next().unwrap_or_default();
         let end = ["MIG ", "(UUID"].iter().filter_map(|mark| line.find(mark)).min();

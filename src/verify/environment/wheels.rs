@@ -27,8 +27,7 @@ pub(super) fn read(
     let (mut distributions, mut wheels) = (Vec::<Distribution>::new(), Vec::new());
     for folder in site_packages {
         let hidden: FxHashSet<_> = distributions.iter().map(|seen| seen.project.clone()).collect();
-        let mut records = entries(folder);
-        records.retain(|path| is_record(path));
+        let records = records_in(folder);
         let read = |path: &PathBuf| read_one(path, !is_condas(path, &conda_files), markers);
         let results: Vec<_> = records.par_iter().map(read).collect();
         for (path, result) in records.into_iter().zip(results) {
@@ -46,9 +45,17 @@ pub(super) fn read(
     (distributions, wheels)
 }
 
-fn is_record(path: &Path) -> bool {
-    let name = file_name(path);
-    name.ends_with(".dist-info") || name.ends_with(".egg-info")
+/// Debian and old setuptools leave an `.egg-info` beside the `.dist-info` of the same install.
+fn records_in(site_packages: &Path) -> Vec<PathBuf> {
+    let all = entries(site_packages);
+    let of_kind =
+        |kind: &'static str| all.iter().filter(move |path| file_name(path).ends_with(kind));
+    let name = |path: &Path| Some(path.file_stem()?.to_str()?.split('-').next()?.to_lowercase());
+    let has_twin = |egg: &Path| of_kind(".dist-info").any(|other| name(other) == name(egg));
+    of_kind(".dist-info")
+        .chain(of_kind(".egg-info").filter(|egg| !has_twin(egg)))
+        .cloned()
+        .collect()
 }
 
 fn conda_metadata_files(conda: &[Installed]) -> FxHashMap<&Path, Option<Sha256>> {

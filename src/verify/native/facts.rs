@@ -20,6 +20,8 @@ pub struct Facts {
     pub executable_stack: ExecutableStack,
     /// Libraries that nothing loads unless asked to.
     pub optional: Patterns,
+    /// Libraries that any package may have loaded by path.
+    pub preloaded: Patterns,
     /// Libraries that hold kernels for several GPUs side by side, and choose among them.
     pub choose_kernels: Patterns,
     #[serde(rename = "framework")]

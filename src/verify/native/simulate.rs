@@ -44,6 +44,7 @@ pub fn run(
             !root.is_module
                 || extended.is_some()
                 || other.package == root.package
+                || FACTS.preloaded.matches_path(environment.relative(&other.library.path))
                 || dependencies.contains(&other.package)
         };
         loader.load(base, &root.library, &|name| {

@@ -34,7 +34,7 @@ fn pip_over_conda_is_a_duplicate_even_at_the_same_version() {
     for version in ["2.1.0", "2.2.0"] {
         let env = conda_numpy();
         env.pip("numpy", version, "", &[("numpy/__init__.py", b"pip")]);
-        assert_eq!(alarms(&env.doctor("")), ["error duplicate-provider"], "{version}");
+        assert_eq!(alarms(&env.doctor("")), ["warning duplicate-provider"], "{version}");
     }
 }
 
