@@ -12,7 +12,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::diagnostic::{Error, Result};
 use crate::files;
-use crate::manifest::address;
+use crate::manifest::{address, explain_paste};
 
 /// Room for the hashes of every wheel of a large project.
 const SIZE_LIMIT: u64 = 16 << 20;
@@ -34,7 +34,10 @@ impl Source {
 
     fn error(&self, span: Range<usize>, message: impl Display) -> Error {
         let message = address::masked(&message.to_string());
-        Error::at(&self.path, &address::masked(&self.text), span, message)
+        explain_paste(
+            Error::at(&self.path, &address::masked(&self.text), span, message),
+            &self.text,
+        )
     }
 
     /// The place of a value whose parser keeps no positions.

@@ -39,8 +39,17 @@ pub struct Listed {
 
 /// Reads a file. Its paths come out relative to `root`, where `-e ./x` also starts from.
 pub fn read(path: &Path, root: &Path) -> Result<Requirements> {
+    parse(path, &Source::read(path)?.text, root)
+}
+
+/// Like [`read`], for text that is already in hand.
+pub fn parse(path: &Path, text: &str, root: &Path) -> Result<Requirements> {
     let mut all = Requirements::default();
-    all.file(&Source::read(path)?, Folders { start: root, root }, false)?;
+    all.file(
+        &Source { path: path.to_owned(), text: text.to_owned() },
+        Folders { start: root, root },
+        false,
+    )?;
     Ok(all)
 }
 
@@ -77,12 +86,7 @@ const OPTIONS: [(&str, &str, bool); 19] = [
 ];
 
 impl Requirements {
-    pub(super) fn file(
-        &mut self,
-        source: &Source,
-        folders: Folders<'_>,
-        is_constraint: bool,
-    ) -> Result<()> {
+    fn file(&mut self, source: &Source, folders: Folders<'_>, is_constraint: bool) -> Result<()> {
         self.open.push(source.path.canonicalize().unwrap_or_else(|_| source.path.clone()));
         for (span, text) in logical_lines(&source.text) {
             self.line(&Line { source, span, text: &text, folders, is_constraint })?;

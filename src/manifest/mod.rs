@@ -20,7 +20,7 @@ pub use self::editor::{Edit, Editor, Scope};
 pub use self::requirements::is_conda_name;
 use self::targets::Declared;
 use self::text::Text;
-pub use self::text::is_folder_name;
+pub use self::text::{explain_paste, is_folder_name};
 use crate::diagnostic::{Error, Result};
 use crate::model::{Origin, Request, Requirement, SourceConfig, Target};
 use crate::policy::{Policy, Waiver};
@@ -67,7 +67,10 @@ impl Manifest {
         Ok(Self {
             shared: shared_request(&text, &project, &document)?,
             targets: document.targets.0.iter().map(target).collect::<Result<_>>()?,
-            name: project.name.unwrap_or_else(|| default_name(folder)),
+            name: project
+                .name
+                .filter(|name| !name.is_empty())
+                .unwrap_or_else(|| default_name(folder)),
             sources: sources(&text, &document)?,
             policy_files: document.policy.files.iter().map(|file| folder.join(file)).collect(),
             waivers: document

@@ -23,10 +23,8 @@ impl Text {
             let in_dotted_key = line.ends_with('.') && !line.contains(['[', '=']);
             if in_dotted_key && cause.message().starts_with("unknown field") {
                 error.hint(r#"a package name with a dot needs quotes: "ruamel.yaml" = "*""#)
-            } else if self.content.contains("\n<<<<<<< ") {
-                error.hint("the file has merge conflicts")
             } else {
-                error
+                explain_paste(error, &self.content)
             }
         })
     }
@@ -86,6 +84,27 @@ impl Text {
             "use up to 64 letters, digits, `-`, `_` and `.`, starting with a letter or a digit",
         ))
     }
+}
+
+/// Adds the likely cause of a syntax error, where it is one that is hard to see.
+pub fn explain_paste(error: Error, text: &str) -> Error {
+    let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+    let causes = [
+        (has_line("<<<<<<< "), "the file has merge conflicts"),
+        (has_line("```"), "remove the ``` lines that came with pasted text"),
+        (
+            text.contains(['\u{a0}', '\u{200b}']),
+            "the file has no-break or zero-width spaces, as text from a web page does: retype them",
+        ),
+        (
+            text.contains(['“', '”', '‘', '’']),
+            "the file has curly quotes: only straight ones are quotes",
+        ),
+    ];
+    causes
+        .into_iter()
+        .filter(|(found, _)| *found)
+        .fold(error, |error, (_, cause)| error.hint(cause))
 }
 
 pub fn is_folder_name(name: &str) -> bool {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use url::Url;
 
-use super::hardware::{self, Wishes};
+use super::hardware::Wishes;
+use super::idioms;
 use crate::convert::requirements::Requirements;
 use crate::files;
 use crate::manifest::{self, DEFAULT_INDEX, Scope, address, versions};
@@ -107,7 +108,8 @@ impl Draft {
 
     /// pyenv and uv pin Python in a file of its own. Conda's files pin it themselves.
     pub(super) fn adopt_python_version_file(&mut self, folder: &Path) {
-        let Ok(text) = files::read_text(&folder.join(".python-version"), 4096) else { return };
+        let read = |folder: &Path| files::read_text(&folder.join(".python-version"), 4096);
+        let Ok(text) = read(folder).or_else(|_| read(&self.root)) else { return };
         let mut lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
         if let Some(Ok(version)) = lines.next().map(str::parse::<Dotted>)
             && version.parts().len() > 1
@@ -176,7 +178,7 @@ impl Draft {
         if !flat && host.as_deref() == uv_distribution_types::PYPI_URL.host_str() {
             return DEFAULT_INDEX.to_owned();
         }
-        let backend = hardware::index_backend(url).filter(|_| !flat);
+        let backend = idioms::index_backend(url).filter(|_| !flat);
         let fallback = if flat { "links" } else { "index" };
         let host = host.filter(|host| host.contains(char::is_alphabetic));
         self.source(url, flat, name.or(backend).or(host.as_deref()).unwrap_or(fallback))
@@ -189,7 +191,7 @@ impl Draft {
         if self.indexes.contains(&name) {
             return;
         }
-        let is_backend = !flat && hardware::index_backend(url).is_some();
+        let is_backend = !flat && idioms::index_backend(url).is_some();
         let default = self.indexes.iter().position(|index| index == DEFAULT_INDEX);
         if !is_backend && default.is_some() {
             self.note(format!(

@@ -57,7 +57,7 @@ pub fn read(source: &Source, draft: &mut Draft) -> Result<()> {
         reader.entry(&entry, draft)?;
     }
     if lost_defaults {
-        explicit::loosen_builds(draft);
+        explicit::loosen_export(draft);
     }
     draft.add_pip(&Scope::Main, reader.pip);
     Ok(())

@@ -1,6 +1,7 @@
 //! Conda's text lists: `conda list --explicit`, `conda list --export`, and one spec a line.
 
 use super::Draft;
+use super::idioms::{IDIOMS, named_accelerator};
 use crate::convert::requirements::without_comment;
 use crate::convert::{Folders, Source, conda_spec, pip_line};
 use crate::diagnostic::Result;
@@ -21,6 +22,7 @@ pub fn recognises(text: &str) -> bool {
     let is_other = |line: &str| {
         line.starts_with(['-', '['])
             || line.ends_with(':')
+            || line.contains(": ")
             || line.contains(['"', ';', '@'])
             || line.contains("==")
     };
@@ -55,7 +57,9 @@ pub fn read(source: &Source, draft: &mut Draft) -> Result<()> {
         }
     }
     if draft.channels.is_empty() {
-        draft.note("the list names no channels, so conda-forge is used");
+        draft.note(
+            "the lines are read as conda specs; they name no channels, so conda-forge is used",
+        );
         draft.add_channel(DEFAULT_CHANNEL);
     }
     if let [only] = draft.channels.as_slice() {
@@ -109,15 +113,25 @@ pub fn parse_url(address: &str) -> Result<(CondaRequirement, &str), String> {
     })
 }
 
-/// An export's exact builds belong to the channel that it came from, and exist in no other.
-pub fn loosen_builds(draft: &mut Draft) {
+/// An export's exact builds, and its pins of what lies under Python, belong to the channel that it
+/// came from and fit no other.
+pub fn loosen_export(draft: &mut Draft) {
+    let is_plumbing = |(_, requirement): &(Scope, Requirement)| matches!(requirement, Requirement::Conda(conda) if conda.channel.is_none() && conda.spec != "*" && IDIOMS.is_plumbing(&conda.name));
+    // A person may pin one of them on purpose. An export pins them all.
+    let is_export = draft.entries.iter().filter(|entry| is_plumbing(entry)).count() > 3;
+    let dropped: Vec<_> =
+        draft.entries.extract_if(.., |entry| is_export && is_plumbing(entry)).collect();
+    if !dropped.is_empty() {
+        let names: Vec<_> = dropped.iter().map(|(_, requirement)| requirement.name()).collect();
+        draft.note(format!("these system packages are left out, and come back at conda-forge's versions where needed: {}", names.join(", ")));
+    }
     let mut loosened = Vec::new();
     for (_, requirement) in &mut draft.entries {
         if let Requirement::Conda(conda) = requirement
             && let Some((version, build)) = conda.spec.split_once(' ')
             && conda.channel.is_none()
             && !build.contains('*')
-            && super::hardware::named_accelerator(build).is_none()
+            && named_accelerator(build).is_none()
         {
             conda.spec = version.to_owned();
             loosened.push(conda.name.as_str());

@@ -1,21 +1,13 @@
 //! Which machines a file is for, judged by its packages and indexes.
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
-
-use serde::Deserialize;
-
 use super::Draft;
+use super::idioms::{BACKEND_INDEX, BACKEND_PROJECTS, IDIOMS, Renamed, index_backend};
 use crate::manifest::{DEFAULT_INDEX, Scope};
 use crate::mapping;
 use crate::model::{
-    Accelerator, Dotted, Gpu, GpuArch, Origin, Platform, ProjectName, PythonRequirement,
-    Requirement, Target,
+    Accelerator, Dotted, Gpu, GpuArch, Origin, Platform, PythonRequirement, Requirement, Target,
 };
 use crate::policy::Policy;
-
-/// The built-in index with a folder per backend.
-const BACKEND_INDEX: &str = "pytorch";
 
 /// What the command line says of the target, and this machine for the rest.
 #[derive(Clone)]
@@ -40,65 +32,6 @@ impl Wishes {
         });
         self.accelerator.or(by_gpu).or(self.driver.as_ref().map(|_| Accelerator::Cuda))
     }
-}
-
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Patterns(HashMap<Accelerator, Vec<String>>);
-
-impl Patterns {
-    fn judge(&self, text: &str) -> Option<Accelerator> {
-        let matches = |pattern: &String| {
-            glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(text))
-        };
-        let order = [Accelerator::Cpu, Accelerator::Cuda, Accelerator::Rocm, Accelerator::Xpu];
-        order
-            .into_iter()
-            .find(|accelerator| self.0.get(accelerator).is_some_and(|all| all.iter().any(matches)))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Idioms {
-    backends: Patterns,
-    builds: Patterns,
-    selectors: Patterns,
-    libraries: Patterns,
-    renamed: Vec<Renamed>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Renamed {
-    name: String,
-    channel: String,
-    otherwise: Option<String>,
-}
-
-static IDIOMS: LazyLock<Idioms> = LazyLock::new(|| {
-    toml::from_str(include_str!("idioms.toml")).expect("the tests load the idioms")
-});
-
-/// The projects that have a build per backend.
-static BACKEND_PROJECTS: LazyLock<Vec<ProjectName>> = LazyLock::new(|| {
-    let projects = || {
-        let sources: toml::Value =
-            toml::from_str(include_str!("../../../channels/sources.toml")).ok()?;
-        sources.get("indexes")?.get(BACKEND_INDEX)?.get("projects")?.clone().try_into().ok()
-    };
-    projects().expect("the tests load the built-in sources")
-});
-
-/// `cu121` for an address that ends in `/whl/cu121`.
-pub(super) fn index_backend(url: &str) -> Option<&str> {
-    let last = url.trim_end_matches('/').trim_end_matches("/simple").rsplit('/').next()?;
-    IDIOMS.backends.judge(last).map(|_| last)
-}
-
-/// The accelerator that the name of an extra or a feature, such as `cu128` or `gpu`, stands for.
-pub(super) fn named_accelerator(name: &str) -> Option<Accelerator> {
-    IDIOMS.backends.judge(name).or_else(|| IDIOMS.builds.judge(name))
 }
 
 fn local_version(requirement: &PythonRequirement) -> Option<String> {

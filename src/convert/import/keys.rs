@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::Draft;
 use crate::convert::{Folders, Source, pip_line};
 use crate::diagnostic::{Error, Result};
-use crate::manifest::{address, versions};
+use crate::manifest::{address, explain_paste, versions};
 use crate::model::{DirectSource, Origin, PythonRequirement};
 
 pub struct Keys<'a> {
@@ -19,7 +19,12 @@ pub struct Keys<'a> {
 
 impl<'a> Keys<'a> {
     pub fn parse(source: &'a Source) -> Result<Self> {
-        let invalid = |cause| Error::toml(&source.path, &address::masked(&source.text), &cause);
+        let invalid = |cause| {
+            explain_paste(
+                Error::toml(&source.path, &address::masked(&source.text), &cause),
+                &source.text,
+            )
+        };
         Ok(Self {
             source,
             path: String::new(),

@@ -5,6 +5,7 @@ mod draft;
 mod environment;
 mod explicit;
 mod hardware;
+mod idioms;
 mod keys;
 mod pixi;
 mod poetry;
@@ -18,9 +19,9 @@ use std::path::Path;
 pub use draft::Draft;
 pub use hardware::Wishes;
 
-use super::requirements::Requirements;
-use super::{Folders, Source};
+use super::{Source, requirements};
 use crate::diagnostic::{Error, Result};
+use crate::manifest::Scope;
 
 /// Reads a file into the draft, and returns the name of its format.
 pub fn read(path: &Path, draft: &mut Draft) -> Result<&'static str> {
@@ -67,9 +68,7 @@ fn read_source(source: &Source, draft: &mut Draft) -> Result<&'static str> {
             pyproject::read(document, draft).map(|()| "pyproject.toml")
         }
     } else {
-        let mut requirements = Requirements::default();
-        requirements.file(source, Folders { start: &draft.root, root: &draft.root }, false)?;
-        draft.add_pip(&crate::manifest::Scope::Main, requirements);
+        draft.add_pip(&Scope::Main, requirements::parse(&source.path, &source.text, &draft.root)?);
         Ok("requirements.txt")
     }
 }

@@ -232,7 +232,7 @@ fn drop_rival_groups(draft: &mut Draft) {
         pins.into_iter().filter(|_| differ).map(|(name, _)| name).collect();
     let by_backend: BTreeSet<_> = groups()
         .map(|(name, _)| name)
-        .filter(|name| super::hardware::named_accelerator(name).is_some())
+        .filter(|name| super::idioms::named_accelerator(name).is_some())
         .collect();
     for rivals in [by_python, by_backend] {
         uv::keep_one_group(&rivals.into_iter().rev().collect::<Vec<_>>(), draft);

@@ -78,7 +78,7 @@ impl Draft {
         let is_conda = |requirement: &Requirement| matches!(requirement, Requirement::Conda(conda) if !["python", "pip"].contains(&conda.name.as_str()));
         let is_public = |index: &String| {
             self.sources.get(index).is_none_or(|source| {
-                !source.flat && super::hardware::index_backend(&source.url).is_some()
+                !source.flat && super::idioms::index_backend(&source.url).is_some()
             })
         };
         if !self.entries.iter().any(|(_, requirement)| is_conda(requirement))

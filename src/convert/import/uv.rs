@@ -4,7 +4,7 @@ use uv_pep508::MarkerTree;
 
 use super::keys::Keys;
 use super::pyproject::is_about;
-use super::{Draft, hardware};
+use super::{Draft, idioms};
 use crate::diagnostic::Result;
 use crate::manifest::Scope;
 use crate::model::{Origin, ProjectName, PythonRequirement, Requirement};
@@ -81,7 +81,7 @@ fn conflicts(uv: &mut Keys<'_>, draft: &mut Draft) -> Result<()> {
 
 pub fn keep_one_group(names: &[String], draft: &mut Draft) {
     let wanted = draft.wishes.accelerator().unwrap_or(draft.wishes.host.accelerator);
-    let fitting = names.iter().find(|name| hardware::named_accelerator(name) == Some(wanted));
+    let fitting = names.iter().find(|name| idioms::named_accelerator(name) == Some(wanted));
     let Some(kept) = fitting.or(names.first()) else { return };
     for name in names.iter().filter(|name| *name != kept) {
         draft.entries.retain(|(scope, _)| *scope != Scope::Group(name.clone()));

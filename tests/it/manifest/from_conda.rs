@@ -89,6 +89,14 @@ fn an_export_from_defaults_moves_to_conda_forge() {
 }
 
 #[test]
+fn an_exports_system_packages_are_left_to_the_solver() {
+    let file = "dependencies: [_openmp_mutex=5.1=1_gnu, openssl=3.0.13, tk=8.6.14, xz=5.4.6, numpy=1.26.4]";
+    convert(&Project::new(), "a.yml", file)
+        .has("conda-dependencies.numpy = '1.26.4.*'")
+        .mentions(&["_openmp_mutex, openssl, tk, xz"]);
+}
+
+#[test]
 fn condarc_redirects_channels_and_tokens_stay_out() {
     let project = Project::new();
     let settings = "custom_channels: {team: 'https://example.com/conda'}\ndefault_channels: ['https://example.com/main']";
@@ -138,5 +146,6 @@ fn mistakes_are_shown_in_the_file() {
         .stderr_has("python=VERSION");
     refusal("a.yml", "dependencies:\n  - a\n  - b>>1\n").stderr_has("a.yml:3:");
     refusal("a.yml", "dependencies:\n  - pip:\n    - b=1\n").stderr_has("a.yml:3:");
+    refusal("a.yml", "```yaml\ndependencies: [a]\n```").stderr_has("pasted text");
     refusal("a.yml", "dependancies: [a]").stderr_has("did you mean `dependencies`?");
 }

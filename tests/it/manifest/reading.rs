@@ -12,6 +12,7 @@ fn each_mistake_is_shown_at_its_line_with_the_way_out() {
         ("[project]\nprefer = 'pipy'".into(), 2, "`pypi`"),
         ("[project]\nexclude-newer = '1/2/2026'".into(), 2, "2026-12-01"),
         ("[dependencies]\na = { verison = '1' }".into(), 2, "did you mean `version`?"),
+        ("[dependencies]\na\u{a0}= '*'".into(), 2, "no-break"),
         ("[dependencies]\npython = 3.10".into(), 2, "write \"3.10\""),
         ("[dependencies]\nruamel.yaml = '*'".into(), 2, "needs quotes"),
         ("[dependencies]\na = '^2.5'".into(), 2, ">=2.5,<3"),
