@@ -12,9 +12,9 @@ use std::fmt::Display;
 
 pub use compare::{Change, FileChange, Likeness, compare};
 pub use conda::describe as describe_conda;
-pub use facts::is_compiled;
+pub use facts::{defines_variant, is_compiled};
 pub use payload::{Member, Payload};
-pub use variant::{Fit, allows, build_order, conda_fit, is_later_build, is_same_variant};
+pub use variant::{build_order, is_later_build, is_same_variant};
 
 use crate::diagnostic::{Error, Result};
 use crate::model::{DirectSource, Package, Sha256};

@@ -68,7 +68,7 @@ impl Payload {
     }
 
     /// A regular file's path in the archive, and its hash.
-    pub(super) fn member<'a>(&'a self, path: &'a str) -> Option<(&'a str, Sha256)> {
+    pub fn member<'a>(&'a self, path: &'a str) -> Option<(&'a str, Sha256)> {
         let file = self.0.get(path).filter(|file| file.sha256 != [0; 32])?;
         Some((file.member.as_deref().unwrap_or(path), Sha256(file.sha256)))
     }

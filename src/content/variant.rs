@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use rattler_conda_types::{MatchSpec, ParseStrictness};
 use uv_distribution_filename::{BuildTag, WheelFilename};
 
 use super::facts::defines_variant;
@@ -65,44 +64,6 @@ fn flavour(package: &Package) -> Vec<&str> {
     }
     let words = package.build.split('_').map(without_hash);
     words.filter(|word| !word.bytes().all(|byte| byte.is_ascii_digit())).collect()
-}
-
-/// Whether a conda rebuild could take a locked build's place.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
-    Fits,
-    /// This locked package would have to change too.
-    Moves(String),
-    /// It is built for another Python, CUDA or the like.
-    OtherVariant,
-}
-
-/// `rebuilds` gives a locked package's own rebuilds: the parts of one recipe pin each other's builds,
-/// and are replaced together.
-pub fn conda_fit(
-    rebuild: &Package,
-    lock: &[Package],
-    rebuilds: &dyn Fn(&Package) -> Vec<Package>,
-) -> Fit {
-    let others = lock.iter().filter(|other| other.is_conda() && other.name != rebuild.name);
-    let agree = |other: &Package| allows(rebuild, other) && allows(other, rebuild);
-    let clashing = others.filter(|other| !agree(other) && !rebuilds(other).iter().any(agree));
-    let fit = |other: &Package| match defines_variant(&other.name) && !allows(rebuild, other) {
-        true => Fit::OtherVariant,
-        false => Fit::Moves(other.name.clone()),
-    };
-    clashing.map(fit).max().unwrap_or(Fit::Fits)
-}
-
-/// Whether `package`'s dependencies and constraints leave room for `other`.
-pub fn allows(package: &Package, other: &Package) -> bool {
-    let specs = package.depends.iter().chain(&package.constrains);
-    let specs = specs.filter(|spec| conda_spec_name(spec) == other.name);
-    specs.filter_map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient).ok()).all(|spec| {
-        let version = other.version.parse::<rattler_conda_types::Version>().ok();
-        spec.version.zip(version).is_none_or(|(wanted, version)| wanted.matches(&version))
-            && spec.build.is_none_or(|wanted| wanted.matches(&other.build))
-    })
 }
 
 #[cfg(test)]

@@ -68,6 +68,8 @@ impl Clients {
             .user_agent(concat!("gpuenv/", env!("CARGO_PKG_VERSION")))
             // Each hop gets its own credentials, so redirects are followed by hand.
             .redirect(reqwest::redirect::Policy::none())
+            // A server may label a .tar.gz as encoded, and its hash is that of the bytes as sent.
+            .no_gzip()
             .timeout(self.settings()?.timeout)
             // One download that is unpacked slowly must not use up the connection's window.
             .http2_initial_stream_window_size(2 << 20)

@@ -66,11 +66,25 @@ fn basic(user: &str, password: &str) -> String {
     format!("Basic {encoded}")
 }
 
+/// Tokens that stand in a path, where nothing marks them as secret.
+static CONCEALED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// Masks this segment in every address that is shown from now on.
+pub fn conceal(segment: &str) {
+    CONCEALED.lock().unwrap_or_else(PoisonError::into_inner).push(segment.to_owned());
+}
+
 /// An address without its user, password, token, query and fragment: what may be shown or stored.
 pub fn redacted(url: &Url) -> Url {
     let mut url = url.clone();
     Credentials::take_from_channel(&mut url);
     url.set_fragment(None);
+    let concealed = CONCEALED.lock().unwrap_or_else(PoisonError::into_inner);
+    let masked = url
+        .path()
+        .split('/')
+        .map(|segment| if concealed.contains(&decoded(segment)) { "****" } else { segment });
+    url.set_path(&masked.collect::<Vec<_>>().join("/"));
     url
 }
 

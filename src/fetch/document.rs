@@ -18,7 +18,7 @@ use crate::diagnostic::{Error, Result};
 use crate::model::Sha256;
 
 /// A body waits in memory up to this size, and on disk beyond it, while its hash is compared.
-const SPOOL_IN_MEMORY: usize = 16 << 20;
+const SPOOL_IN_MEMORY: usize = 1 << 20;
 
 /// When a cached document will do without a request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -102,7 +102,10 @@ impl Http {
         cached: Option<Document>,
         convert: Convert<'_>,
     ) -> Result<Document> {
-        let mut headers: Headers = vec![(header::ACCEPT, want.accept.to_owned())];
+        let mut headers: Headers = vec![
+            (header::ACCEPT, want.accept.to_owned()),
+            (header::ACCEPT_ENCODING, "gzip".to_owned()),
+        ];
         let cached = cached.filter(|cached| cached.head.exists);
         if let Some(Head { etag, last_modified, .. }) = cached.as_ref().map(|cached| &cached.head) {
             let by_date = || Some((header::IF_MODIFIED_SINCE, last_modified.clone()?));
@@ -144,6 +147,7 @@ fn store(
 ) -> Result<Option<(Draft, Head)>, Failure> {
     let text = |name| reply.header(name).map(str::to_owned);
     let content_type = text(header::CONTENT_TYPE);
+    let is_gzip = reply.header(header::CONTENT_ENCODING).is_some_and(|name| name.contains("gzip"));
     let mut url = reply.url.clone();
     Credentials::take_from(&mut url);
     let mut head = Head {
@@ -157,6 +161,7 @@ fn store(
     let mut body = Watched { inner: reply.response, hasher: sha2::Sha256::new(), cut: None };
     let converted = |reader: &mut dyn Read| -> Result<Draft> {
         let mut draft = Draft::new(path)?;
+        let reader = if is_gzip { &mut flate2::read::MultiGzDecoder::new(reader) } else { reader };
         let body = Body { reader, content_type: content_type.as_deref() };
         convert(body, &mut draft).map_err(|error| unreadable(&url, error))?;
         Ok(draft)

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use url::Url;
 
-pub use credentials::{Credentials, redacted, without_secrets};
+pub use credentials::{Credentials, conceal, redacted, without_secrets};
 pub use document::{Body, Reuse, Want};
 pub use entry::Document;
 pub use zip_file::{ZipFile, read_limited};

@@ -10,7 +10,7 @@ use url::Url;
 use super::Registry;
 use super::source::{noun, parse_address};
 use crate::diagnostic::{Error, Result};
-use crate::fetch::{Credentials, Reuse, ZipFile, redacted};
+use crate::fetch::{Reuse, ZipFile, redacted};
 use crate::model::{DirectSource, Ecosystem, Package, Sha256};
 
 const HASHES: &str = "computed-hashes-v1";
@@ -27,7 +27,7 @@ struct Measured {
 impl Registry {
     /// Where a locked archive is now, without credentials.
     pub fn locate(&self, package: &Package) -> Result<Url> {
-        let mut url = match (direct_address(package)?, package.ecosystem) {
+        let url = match (direct_address(package)?, package.ecosystem) {
             (Some(address), _) => parse_address(address, &self.root)?,
             (None, Ecosystem::Conda) if self.http.is_offline() => {
                 self.published_conda_url(package).or_else(|_| self.likely_conda_url(package))?
@@ -35,8 +35,7 @@ impl Registry {
             (None, Ecosystem::Conda) => self.published_conda_url(package)?,
             (None, Ecosystem::Pypi) => self.link(package)?.ok_or_else(|| gone(package))?.url,
         };
-        Credentials::take_from(&mut url);
-        Ok(url)
+        Ok(public(&url, package))
     }
 
     /// A locked archive's bytes, not yet checked against its hash.
@@ -87,7 +86,7 @@ impl Registry {
             (None, Ecosystem::Conda) => self.conda_md5(package)?,
             (None, Ecosystem::Pypi) => self.link(package)?.and_then(|link| link.md5),
         };
-        let measured = self.find(package, |url| self.measure(url, md5.as_deref()))?;
+        let measured = self.find(package, |url| self.measure(url, package, md5.as_deref()))?;
         let measured = measured.ok_or_else(|| gone(package))?;
         if let Some(md5) = md5.filter(|md5| !md5.eq_ignore_ascii_case(&measured.md5)) {
             return Err(Error::refused(format!(
@@ -100,8 +99,8 @@ impl Registry {
         Ok(())
     }
 
-    fn measure(&self, url: &Url, md5: Option<&str>) -> Result<Option<Measured>> {
-        let key = Sha256::of(redacted(url).as_str()).to_string();
+    fn measure(&self, url: &Url, package: &Package, md5: Option<&str>) -> Result<Option<Measured>> {
+        let key = Sha256::of(public(url, package).as_str()).to_string();
         let known = self.cache.read(HASHES, &key);
         let known = known.and_then(|bytes| postcard::from_bytes::<Measured>(&bytes).ok());
         let cannot_ask = self.http.is_offline() && url.scheme() != "file";
@@ -156,6 +155,13 @@ impl Registry {
             _ => first,
         }
     }
+}
+
+/// A source's query is a signature. One that the manifest gives is part of the file's address.
+fn public(url: &Url, package: &Package) -> Url {
+    let mut public = redacted(url);
+    public.set_query(url.query().filter(|_| package.direct.is_some()));
+    public
 }
 
 fn direct_address(package: &Package) -> Result<Option<&str>> {

@@ -11,8 +11,11 @@ use super::config::{BuiltIn, Mirrors, built_in};
 use super::memo::Memo;
 use super::public_name;
 use crate::diagnostic::{Error, Result};
-use crate::fetch::{Credentials, Http, child, variable};
+use crate::fetch::{Credentials, Http, child, conceal, variable};
 use crate::model::{Ecosystem, SourceConfig};
+
+/// A variable with one of these in its name holds a secret, wherever in an address it stands.
+const SECRET_WORDS: [&str; 4] = ["KEY", "PASS", "SECRET", "TOKEN"];
 
 /// A channel or an index.
 pub struct Source {
@@ -167,6 +170,9 @@ fn expand(text: &str) -> Result<String> {
         let value = variable(name).ok_or_else(|| {
             Error::input(format!("its address uses the variable {name}, which is not set"))
         })?;
+        if SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word)) {
+            conceal(&value);
+        }
         expanded.push_str(before);
         let is_in_user = expanded.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'))
             && after.split('/').next().is_some_and(|authority| authority.contains('@'));

@@ -15,7 +15,7 @@ use self::subdir::Subdir;
 use super::Registry;
 use super::memo::Memo;
 use crate::diagnostic::{Error, Result};
-use crate::fetch::child;
+use crate::fetch::{child, redacted};
 use crate::model::{Ecosystem, Package, Platform};
 
 const NOARCH: &str = "noarch";
@@ -116,7 +116,8 @@ impl Registry {
                 let known = super::config::built_in(Ecosystem::Conda).keys().map(String::as_str);
                 return Err(Error::input(format!(
                     "there is no channel `{}`: {} has no noarch/repodata.json",
-                    source.name, source.url
+                    source.name,
+                    redacted(&source.url)
                 ))
                 .suggest(channel, known.filter(|known| *known != channel))
                 .hint(

@@ -9,7 +9,7 @@ use super::record::Records;
 use super::repodata::{self, Repodata};
 use super::shards::{self, Shards};
 use crate::diagnostic::{Error, Result};
-use crate::fetch::{Body, Document, Reuse, Want, child};
+use crate::fetch::{Body, Document, Reuse, Want, child, redacted};
 use crate::index::Registry;
 use crate::index::source::Source;
 use crate::progress::Amount;
@@ -142,6 +142,7 @@ impl Listing {
 pub fn resolve(folder: &Url, named: &str) -> Result<Url> {
     let url = folder.join(named).ok();
     let url = url.filter(|url| url.scheme() == folder.scheme() || url.scheme().starts_with("http"));
-    url.map(|url| child(&url, ""))
-        .ok_or_else(|| Error::io(format!("the repodata in {folder} has an unusable base URL")))
+    url.map(|url| child(&url, "")).ok_or_else(|| {
+        Error::io(format!("the repodata in {} has an unusable base URL", redacted(folder)))
+    })
 }

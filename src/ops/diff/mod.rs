@@ -4,6 +4,8 @@ mod dependencies;
 mod operand;
 mod patch;
 
+use std::path::{Path, PathBuf};
+
 use serde::Serialize;
 
 pub use self::dependencies::DependencyChange;
@@ -51,7 +53,7 @@ pub struct Side {
 pub fn pair(options: &Options, operands: [&str; 2], request: &Request) -> Result<Comparison> {
     let scope = Scope::new(options, operands, request)?;
     let [a, b] = scope.choose(operands)?;
-    compare(&scope.session, a, b, request.patch)
+    compare(&scope.session, [a, b], request.patch, &[])
 }
 
 /// Compares a locked package with each other build of its release that suits the target.
@@ -80,11 +82,26 @@ pub fn against_lock(
         // Once, before every comparison asks for it.
         content::payload(&project.session, package)?;
     }
-    let one = |other: &Package| compare(&project.session, package.clone(), other.clone(), patch);
+    let installed_in = roots(&project.default_prefix(&target.name));
+    let one = |other: &Package| {
+        compare(&project.session, [package, other].map(Package::clone), patch, &installed_in)
+    };
     Ok((package.clone(), in_parallel(&others, one)?))
 }
 
-fn compare(session: &Session, mut a: Package, mut b: Package, patch: bool) -> Result<Comparison> {
+/// The folders of an environment that payload paths start from.
+fn roots(prefix: &Path) -> Vec<PathBuf> {
+    let libraries = std::fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+    let site_packages = libraries.map(|entry| entry.path().join("site-packages"));
+    site_packages.filter(|folder| folder.is_dir()).chain([prefix.to_owned()]).collect()
+}
+
+fn compare(
+    session: &Session,
+    [mut a, mut b]: [Package; 2],
+    patch: bool,
+    installed_in: &[PathBuf],
+) -> Result<Comparison> {
     let [old, new] = content::payloads(session, [&a, &b])?;
     let files = content::compare(&old, &new);
     let dependencies = dependencies::changes(session, &a, &b)?;
@@ -94,10 +111,15 @@ fn compare(session: &Session, mut a: Package, mut b: Package, patch: bool) -> Re
         session.registry.complete(&mut a)?;
         session.registry.complete(&mut b)?;
     }
+    let builds = [(&a, &old), (&b, &new)].map(|(package, payload)| patch::Build {
+        package,
+        payload,
+        installed_in,
+    });
     let is_same_archive = a.sha256.is_some() && a.sha256 == b.sha256;
     Ok(Comparison {
         verdict: if is_same_archive { Likeness::Identical } else { Likeness::of(&files) },
-        patch: patch.then(|| patch::unified(session, [&a, &b], &files)).transpose()?,
+        patch: patch.then(|| patch::unified(session, builds, &files)).transpose()?,
         a: Side::new(a, old.digest()),
         b: Side::new(b, new.digest()),
         files,

@@ -199,9 +199,12 @@ impl Scope {
         let project = named.name.parse().ok();
         let mut builds = Vec::new();
         if ecosystem == Ecosystem::Pypi {
+            let local =
+                named.version.and_then(|version| Some(vec![version.split_once('+')?.1.to_owned()]));
+            let backends = local.as_ref().unwrap_or(&self.backends);
             let wanted = |version: &Version| named.has_version(Some(version));
             builds = project.map_or(Ok(builds), |project| {
-                wheels(&self.session, source, &self.backends, &project, &wanted)
+                wheels(&self.session, source, backends, &project, &wanted)
             })?;
         } else {
             let mut names =

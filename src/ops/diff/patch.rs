@@ -1,28 +1,51 @@
 //! The unified diff of two builds' text files.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::content::{self, Change, FileChange};
+use crate::content::{self, Change, FileChange, Payload};
 use crate::diagnostic::Result;
-use crate::model::Package;
+use crate::model::{Package, Sha256};
 use crate::session::Session;
 
 /// After this the diff of one file is still right, but no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub fn unified(session: &Session, [a, b]: [&Package; 2], files: &[FileChange]) -> Result<String> {
+/// One build, and the folders of an environment that may have it installed.
+pub struct Build<'a> {
+    pub package: &'a Package,
+    pub payload: &'a Payload,
+    pub installed_in: &'a [PathBuf],
+}
+
+impl Build<'_> {
+    /// Installed files spare a download, and are all that is left of an archive that was replaced.
+    fn read(&self, session: &Session, mut paths: Vec<&str>) -> Result<BTreeMap<String, Vec<u8>>> {
+        let installed = |path: &&str| {
+            let (_, sha256) = self.payload.member(path)?;
+            let mut copies =
+                self.installed_in.iter().flat_map(|folder| std::fs::read(folder.join(path)));
+            Some(((*path).to_owned(), copies.find(|bytes| Sha256::of(bytes) == sha256)?))
+        };
+        let is_inside = |path: &&&str| !path.starts_with('/') && !path.contains("..");
+        let mut files: BTreeMap<_, _> =
+            paths.iter().filter(is_inside).filter_map(installed).collect();
+        paths.retain(|path| !files.contains_key(*path));
+        files.extend(content::read_files(session, self.package, &paths)?);
+        Ok(files)
+    }
+}
+
+pub fn unified(session: &Session, [a, b]: [Build<'_>; 2], files: &[FileChange]) -> Result<String> {
     let mut files: Vec<_> = files.iter().filter(|file| !content::is_compiled(&file.path)).collect();
     // A long added file must not bury the one changed line.
     files.sort_by_key(|file| file.change != Change::Modified);
-    let read = |package, lacking: Change| {
-        let held = files.iter().filter(|file| file.change != lacking);
-        content::read_files(
-            session,
-            package,
-            &held.map(|file| file.path.as_str()).collect::<Vec<_>>(),
-        )
+    let paths = |lacking: Change| {
+        files.iter().filter(|file| file.change != lacking).map(|file| file.path.as_str()).collect()
     };
-    let (old, new) = (read(a, Change::Added)?, read(b, Change::Removed)?);
+    let old = a.read(session, paths(Change::Added))?;
+    let new = b.read(session, paths(Change::Removed))?;
     let mut patch = String::new();
     for FileChange { path, change, .. } in files {
         let side = |bytes: Option<&Vec<u8>>, folder, is_absent| match bytes {

@@ -5,7 +5,7 @@ use uv_distribution_filename::WheelFilename;
 use crate::diagnostic::Result;
 use crate::lockfile::LockedTarget;
 use crate::mapping;
-use crate::model::{Package, Platform, ProjectName, VersionSpecifiers, release_of};
+use crate::model::{Package, ProjectName, VersionSpecifiers, release_of};
 use crate::session::Session;
 use crate::solve::{Python, PythonAbi};
 
@@ -72,8 +72,24 @@ impl<'a> Offers<'a> {
         Ok(self.usable(package, builds))
     }
 
+    /// A conda package's builds in the first channel that has any.
+    pub fn conda_package(&self, name: &str) -> Result<Vec<Package>> {
+        let platform = self.locked.target.platform;
+        for channel in &self.locked.inputs.channels {
+            let records = self.session.registry.conda_records(channel, platform, name)?;
+            if !records.is_empty() {
+                return Ok(records.iter().filter(|build| self.suits(build)).cloned().collect());
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn suits(&self, build: &Package) -> bool {
+        self.python.as_ref().is_none_or(|python| runs_on(build, python))
+    }
+
     fn conda_builds(&self, package: &Package, channel: &str, name: &str) -> Result<Vec<Package>> {
-        let platform: Platform = self.locked.target.platform;
+        let platform = self.locked.target.platform;
         let records = self.session.registry.conda_records(channel, platform, name)?;
         let release = package.pep440().as_ref().map(release_of);
         let same_release = |record: &&Package| {
@@ -88,7 +104,7 @@ impl<'a> Offers<'a> {
         builds.retain(|build| {
             let is_itself = (&build.source, &build.filename, build.sha256)
                 == (&package.source, &package.filename, package.sha256);
-            !is_itself && self.python.as_ref().is_none_or(|python| runs_on(build, python))
+            !is_itself && self.suits(build)
         });
         builds
     }

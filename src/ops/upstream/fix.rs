@@ -1,6 +1,6 @@
 //! What a person must do to get a rebuild.
 
-use crate::content::{Fit, allows};
+use super::fit::{Fit, spec_allows};
 use crate::lockfile::LockedTarget;
 use crate::model::{Package, parse_pep508};
 
@@ -54,8 +54,7 @@ fn names(requirement: &str, build: &Package) -> bool {
 fn excludes(requirement: &str, build: &Package) -> bool {
     if let Some(spec) = requirement.strip_suffix(" (conda)") {
         let spec = spec.rsplit("::").next().unwrap_or(spec);
-        let asking = Package { depends: vec![spec.to_owned()], ..Package::default() };
-        return build.is_conda() && !allows(&asking, build);
+        return build.is_conda() && !spec_allows(spec, build);
     }
     let parsed = parse_pep508(requirement.split(" (pypi").next().unwrap_or(requirement)).ok();
     match (parsed.and_then(|parsed| parsed.version_or_url), build.pep440()) {

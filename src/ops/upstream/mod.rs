@@ -1,6 +1,7 @@
 //! What has happened to locked artifacts at their sources.
 
 pub mod builds;
+mod fit;
 mod fix;
 mod rebuilds;
 mod standing;

@@ -1,9 +1,10 @@
 //! Later builds of a locked release that hold other files.
 
 use super::builds::Offers;
+use super::fit::{Choices, Fit, conda_fit};
 use super::fix;
 use crate::content::{
-    self, Change, FileChange, Fit, Likeness, build_order, is_later_build, is_same_variant,
+    self, Change, FileChange, Likeness, build_order, is_later_build, is_same_variant,
 };
 use crate::diagnostic::{Code, ErrorKind, Finding, Result, Severity};
 use crate::lockfile::LockedTarget;
@@ -37,17 +38,7 @@ impl Rebuilds<'_> {
     }
 
     fn in_own_source(&self, package: &Package) -> Result<Option<Finding>> {
-        let siblings = |other: &Package| self.later_builds(other).unwrap_or_default();
-        let with_fit = |build: Package| match build.is_conda() {
-            true => (content::conda_fit(&build, &self.locked.packages, &siblings), build),
-            false => (Fit::Fits, build),
-        };
-        let builds = self.later_builds(package)?.into_iter().map(with_fit);
-        let best =
-            builds.filter(|(fit, _)| *fit != Fit::OtherVariant).max_by_key(|(fit, build)| {
-                (*fit == Fit::Fits, build_order(build), build.timestamp, build.filename.clone())
-            });
-        let Some((fit, rebuild)) = best else { return Ok(None) };
+        let Some((fit, rebuild)) = self.best_rebuild(package)? else { return Ok(None) };
         let changes = self.changes(package, &rebuild)?;
         let (severity, what) = match (Likeness::of(&changes), &fit) {
             (Likeness::Patched, Fit::Fits) => (Severity::Warning, sources(&changes)),
@@ -64,6 +55,25 @@ impl Rebuilds<'_> {
         );
         let fix = fix::to_take(self.locked, package, &rebuild, &fit);
         Ok(Some(Finding::new(Code::RebuildAvailable, severity, message, fix)))
+    }
+
+    /// The last build that fits the lock, else the last of the same variant.
+    fn best_rebuild(&self, package: &Package) -> Result<Option<(Fit, Package)>> {
+        let mut builds = self.later_builds(package)?;
+        builds.sort_by_cached_key(|build| (build_order(build), build.timestamp));
+        let choices = Choices {
+            rebuilds: &|locked| self.later_builds(locked),
+            builds: &|name| self.offers.conda_package(name),
+        };
+        let mut fallback = None;
+        for build in builds.into_iter().rev() {
+            match build.is_conda().then(|| conda_fit(&build, &self.locked.packages, &choices)) {
+                None | Some(Ok(Fit::Fits)) => return Ok(Some((Fit::Fits, build))),
+                Some(Ok(Fit::OtherVariant)) => {}
+                Some(fit) => fallback = fallback.or(Some((fit?, build))),
+            }
+        }
+        Ok(fallback)
     }
 
     fn later_builds(&self, package: &Package) -> Result<Vec<Package>> {

@@ -29,7 +29,9 @@ pub fn finding(session: &Session, package: &Package) -> Result<Option<Finding>> 
         let message = format!(
             "`{source}` now serves other bytes as {filename}: the lock has sha256 {locked}, and the source {served}"
         );
-        let fix = format!("find out why it was replaced, then {update} to accept the new file");
+        let fix = format!(
+            "see `gpuenv diff {name} --patch` where the old file is installed, and {update} to accept the new one"
+        );
         return Ok(Some(Finding::new(Code::ArtifactReplaced, Severity::Error, message, fix)));
     }
     Ok(now.yanked.map(|reason| {

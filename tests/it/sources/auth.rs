@@ -145,6 +145,16 @@ fn a_conda_token_is_secret_and_a_label_is_part_of_the_channel() {
 }
 
 #[test]
+fn a_token_that_a_variable_puts_in_the_path_is_not_shown() {
+    let mut project = private("http://{host}/${FURY_TOKEN}/team");
+    project.server.publish("s3cret/team", [wheel("demo", "1.0")]);
+    project.set_env("FURY_TOKEN", "s3cret");
+    project.run("sync -v").success().stderr_has("/****/team/demo/").never_says("s3cret");
+    project.run("export pylock").success().never_says("s3cret");
+    assert!(!project.read("gpuenv.lock").contains("s3cret"));
+}
+
+#[test]
 fn requests_go_through_the_proxy_with_its_credentials() {
     let mut project = project_with("");
     let proxy = Server::start();

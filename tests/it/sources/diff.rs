@@ -178,6 +178,17 @@ fn a_locked_package_is_compared_with_every_other_build_of_its_release() {
 }
 
 #[test]
+fn a_replaced_file_is_compared_with_its_installed_copy() {
+    let project = project_with(DEMO_WHEEL);
+    project.publish([as_wheel(OLD)]);
+    project.run("sync").success();
+    project.publish([as_wheel(NEW)]);
+    project.run("diff demo --patch").exits(1).stdout_has("+    release()");
+    project.clear_cache();
+    project.run("diff demo").exits(1).stderr_has("artifact-replaced");
+}
+
+#[test]
 fn an_install_corrects_a_list_of_files_that_lies() {
     let project = project_with(DEMO_WHEEL);
     let record = crate::kit::Files::of([("demo/__init__.py", "a = 1\n")]).record("RECORD");

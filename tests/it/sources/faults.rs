@@ -1,5 +1,6 @@
 //! Networks and servers that fail.
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use super::{DEMO_WHEEL, noise, project_with, statuses};
@@ -109,6 +110,16 @@ fn wrong_bytes_are_refused_and_not_kept() {
     project.server.fail(FILE, 9, Fault::Corrupt);
     assert_ne!(project.run("sync").stderr_has("sha256").code, Some(0));
     project.server.heal();
+    project.run("sync").success();
+}
+
+#[test]
+fn a_page_is_decoded_and_an_archive_never_is() {
+    let project = published();
+    let mut page = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    write!(page, "<a href='../files/{FILE}'>x</a>").unwrap();
+    project.server.put("pypi/demo/", page.finish().unwrap());
+    project.server.fail("/pypi/", 99, Fault::Header("Content-Encoding".into(), "gzip".into()));
     project.run("sync").success();
 }
 

@@ -141,6 +141,21 @@ fn a_rebuild_that_the_rest_of_the_lock_rules_out_is_only_a_note() {
 }
 
 #[test]
+fn a_rebuild_whose_new_dependency_does_not_fit_is_only_a_note() {
+    let project = project_with("[conda-dependencies]\ndemo = '*'\nzlib = '1'\npython = '*'");
+    project.publish([
+        conda("zlib", "1"),
+        conda("zlib", "2"),
+        conda("psl", "1").depends(["zlib 2"]),
+    ]);
+    project.publish([as_conda("old"), as_conda("new").build_number(1).depends(["psl"])]);
+    project.run("lock").success();
+    check(&project, NOTE);
+    project.publish([conda("psl", "0.9").depends(["zlib 1"])]);
+    check(&project, WARNING);
+}
+
+#[test]
 fn parts_that_pin_each_other_are_rebuilt_together() {
     let project = project_with(DEMO_CONDA);
     let publish = |state: &str, number: u64| {
