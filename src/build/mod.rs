@@ -1,52 +1,76 @@
-//! Turns source packages into wheels, through PEP 517.
+//! Turns source packages into wheels, through PEP 517 and PEP 660.
+//!
+//! `reader` tells the solver what a source package is, and `builder` gives `sync` its wheel. Both
+//! open the source as a `tree`, and may run its `backend` in a temporary environment that `plan`
+//! fills. `docs/source-packages.md` has the rules.
 
-use std::path::PathBuf;
+mod archive;
+mod backend;
+mod builder;
+mod egg_info;
+mod facts;
+mod git;
+mod local;
+mod log;
+mod metadata;
+mod plan;
+mod pyproject;
+mod reader;
+mod scratch;
+mod selection;
+mod tree;
+mod unpack;
+mod variables;
+mod wheel_cache;
 
-use crate::diagnostic::Result;
-use crate::model::{Package, Request, Target};
+pub use builder::Builder;
+pub use local::local_change;
+pub use reader::Sources;
+
+use crate::diagnostic::{Error, Result};
+use crate::model::{Platform, ProjectName, Request, Sha256, Target};
 use crate::session::Session;
 
-/// The wheel to install for a locked package that [`Package::needs_build`], built unless cached.
-pub fn wheel(
-    _session: &Session,
-    _target: &Target,
-    _request: &Request,
-    _locked: &[Package],
-    _package: &Package,
-) -> Result<PathBuf> {
-    todo!()
+/// What a source package is read or built for.
+#[derive(Clone)]
+struct Context {
+    session: Session,
+    target: Target,
+    request: Request,
+    /// The packages whose builds are waiting for this one, outermost first.
+    waiting: Vec<ProjectName>,
 }
 
-/// Reads source packages for the solver.
-pub struct Sources {}
+impl Context {
+    fn new(session: &Session, target: &Target, request: &Request) -> Self {
+        let (session, target, request) = (session.clone(), target.clone(), request.clone());
+        Self { session, target, request, waiting: Vec::new() }
+    }
 
-impl Sources {
-    pub fn new(_session: &Session, _target: &Target, _request: &Request) -> Self {
-        Self {}
+    /// The context of what is needed to build `name`.
+    fn within(&self, name: &ProjectName) -> Result<Self> {
+        let mut inner = self.clone();
+        inner.waiting.push(name.clone());
+        let Some(start) = self.waiting.iter().position(|waiting| waiting == name) else {
+            return Ok(inner);
+        };
+        let cycle: Vec<_> = inner.waiting.iter().skip(start).map(ProjectName::as_str).collect();
+        Err(Error::refused(format!("build requirements form a cycle: {}", cycle.join(" -> ")))
+            .hint("offer one of them as a wheel or a conda package"))
+    }
+
+    /// Whether the target's programs run on this machine.
+    fn is_native(&self) -> bool {
+        self.target.platform == Platform::current()
+    }
+
+    /// Whether the manifest has `name` built against all of the locked packages.
+    fn is_unisolated(&self, name: &ProjectName) -> bool {
+        self.request.no_build_isolation.contains(name)
     }
 }
 
-impl crate::solve::SourceReader for Sources {
-    fn direct(
-        &self,
-        _name: &crate::model::ProjectName,
-        _source: &crate::model::DirectSource,
-        _locked: Option<&Package>,
-        _python: crate::solve::PythonAbi,
-    ) -> Result<(Package, crate::index::Metadata)> {
-        todo!()
-    }
-
-    fn sdist(
-        &self,
-        _sdist: &Package,
-        _python: crate::solve::PythonAbi,
-    ) -> Result<Result<crate::index::Metadata, String>> {
-        Ok(Err("source packages are not read yet".to_owned()))
-    }
-}
-
-/// How a locked local project or archive has changed in a way that needs a new solve, if it has.
-pub fn local_change(_root: &std::path::Path, _package: &Package) -> Option<String> {
-    None
+/// A cache key that changes with any of `parts`.
+fn key_of(parts: &impl serde::Serialize) -> Sha256 {
+    Sha256::of(serde_json::to_vec(parts).unwrap_or_default())
 }

@@ -22,8 +22,8 @@ pub struct Goal<'a> {
     /// Names of packages to install again even if nothing is wrong with them.
     pub reinstall: &'a [String],
     pub build: Builder<'a>,
-    /// When this changes, built packages are built again.
-    pub build_context: &'a str,
+    /// By name. When its key changes, a built package is built again.
+    pub build_keys: &'a [(String, String)],
 }
 
 impl<'a> Goal<'a> {
@@ -39,7 +39,7 @@ impl<'a> Goal<'a> {
             scrutiny: Scrutiny::Stat,
             reinstall: &[],
             build: &|package| Err(Error::refused(format!("{package} has no wheel"))),
-            build_context: "",
+            build_keys: &[],
         }
     }
 
@@ -49,7 +49,7 @@ impl<'a> Goal<'a> {
         let is_local =
             direct.as_ref().is_some_and(|pin| matches!(pin.source, DirectSource::Path { .. }));
         let root = is_local.then(|| self.root.to_string_lossy());
-        let context = package.needs_build().then_some(self.build_context);
+        let context = self.build_keys.iter().find(|(built, _)| built == name);
         let parts = (name, ecosystem, source, sha256, direct, depends, constrains, root, context);
         Sha256::of(serde_json::to_vec(&parts).unwrap_or_default())
     }

@@ -15,12 +15,20 @@ use crate::progress::Progress;
 /// Each bucket's name without its `-v1`. The cache folder may hold other things, which are left alone.
 const BUCKETS: &[&str] = &[
     "archive-files",
+    "build-environments",
+    "build-logs",
+    "build-plans",
+    "built-wheels",
     "computed-hashes",
+    "git",
+    "local-hashes",
     "packages",
     "pages",
     "payloads",
     "repodata",
     "shards",
+    "source-archives",
+    "source-metadata",
     "wheel-metadata",
 ];
 

@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::lock::{self, LockReport, Update};
 use super::project::Project;
+use crate::build::Builder;
 use crate::diagnostic::{Error, Finding, Result};
 use crate::install::{self, Goal, Outcome, Prefix, Repair, Scrutiny, Summary};
 use crate::lockfile::{Change, LockedTarget};
 use crate::model::{Package, Platform, Target};
-use crate::{build, files, verify};
+use crate::{files, verify};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -117,9 +118,7 @@ pub fn install(project: &Project, target: &Target, settings: &Settings) -> Resul
     let Selection { prefix, locked, packages, .. } = &selection;
     let mut findings = check_host(project, locked, packages, settings)?;
     let session = &project.session;
-    let request = project.request(target);
-    let build =
-        |package: &Package| build::wheel(session, target, &request, &locked.packages, package);
+    let build = |package: &Package| selection.builder.wheel(package);
     let goal = Goal {
         build: &build,
         compile_bytecode: settings.compile_bytecode || project.manifest.compile_bytecode,
@@ -148,7 +147,8 @@ pub struct Selection<'a> {
     pub locked: &'a LockedTarget,
     pub groups: Vec<String>,
     pub packages: Vec<Package>,
-    build_context: String,
+    builder: Builder,
+    build_keys: Vec<(String, String)>,
 }
 
 impl<'a> Selection<'a> {
@@ -163,7 +163,13 @@ impl<'a> Selection<'a> {
             return Err(Error::input(format!("there is no package `{name}` to reinstall"))
                 .suggest(name, packages.iter().map(|package| package.name.as_str())));
         }
-        Ok(Self { build_context: build_context(project, locked), prefix, locked, groups, packages })
+        let builder = Builder::new(&project.session, target, &project.request(target), &packages)
+            .with_variables(&project.manifest.variables)
+            .rebuilding(&settings.reinstall);
+        let built = packages.iter().filter(|package| package.needs_build());
+        let build_keys =
+            built.map(|package| (package.name.clone(), builder.key(package))).collect();
+        Ok(Self { prefix, locked, groups, packages, builder, build_keys })
     }
 
     pub fn goal(&'a self, project: &'a Project) -> Goal<'a> {
@@ -171,7 +177,7 @@ impl<'a> Selection<'a> {
             target: &self.locked.target.name,
             groups: &self.groups,
             run_link_scripts: project.manifest.run_link_scripts,
-            build_context: &self.build_context,
+            build_keys: &self.build_keys,
             ..Goal::new(&self.packages, &project.root)
         }
     }
@@ -192,24 +198,6 @@ fn choose_groups(locked: &LockedTarget, prefix: &Prefix, wish: &Groups) -> Resul
     }
     let kept = kept.into_iter().flatten().filter(|name| known.contains_key(name));
     Ok(kept.chain(named.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect())
-}
-
-/// What a package built from source is tied to: the Python ABI, the frameworks and the GPUs.
-fn build_context(project: &Project, locked: &LockedTarget) -> String {
-    if !locked.packages.iter().any(Package::needs_build) {
-        return String::new();
-    }
-    let rules = project.rules(&locked.target);
-    let tie = |package: &Package| match &package.project {
-        _ if package.is_conda() && package.name == "python" => {
-            let minor: Vec<_> = package.version.split('.').take(2).collect();
-            Some(format!("{} {}", minor.join("."), package.site_packages.as_deref().unwrap_or("")))
-        }
-        Some(name) if rules.is_core(name) => package.sha256.map(|hash| hash.to_string()),
-        _ => None,
-    };
-    let gpus = locked.target.gpus.iter().filter_map(|gpu| Some(gpu.arch.as_ref()?.to_string()));
-    locked.packages.iter().filter_map(tie).chain(gpus).collect::<Vec<_>>().join(" ")
 }
 
 fn check_platform(target: &Target, settings: &Settings) -> Result<()> {

@@ -1,0 +1,158 @@
+//! A source package's build backend, in a temporary environment that has what it needs.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::builder::Builder;
+use super::facts::{FACTS, Variables};
+use super::log::Log;
+use super::plan::Wants;
+use super::scratch::{self, Site};
+use super::tree::{self, Kind, Tree};
+use super::{Context, git, plan, variables};
+use crate::diagnostic::{Error, Result};
+use crate::index::Metadata;
+use crate::install::{self, Goal, Prefix};
+use crate::model::{Package, ProjectName};
+use crate::solve::PythonAbi;
+
+const HOOK_SCRIPT: &str = include_str!("hook.py");
+
+pub struct Job<'a> {
+    /// Has `name` last among those waiting.
+    pub context: &'a Context,
+    pub name: &'a ProjectName,
+    pub tree: &'a mut Tree,
+    pub editable: bool,
+    pub python: PythonAbi,
+    /// What the environment holds before the build requirements are added.
+    pub base: Vec<Package>,
+    /// Set after the environment's activation. `$NAME` expands.
+    pub variables: Variables,
+}
+
+pub struct Backend<'a> {
+    job: Job<'a>,
+    prefix: Prefix,
+    work: TempDir,
+    _site: Site,
+}
+
+impl<'a> Backend<'a> {
+    pub fn start(job: Job<'a>) -> Result<Self> {
+        let session = &job.context.session;
+        if let Kind::Checkout(checkout) = &mut job.tree.kind {
+            checkout.add_submodules(session)?;
+        }
+        let site = Site::new(&session.cache)?;
+        let prefix = Prefix::new(&site.path().join("env"))?;
+        let mut backend = Self { job, prefix, work: scratch::temporary()?, _site: site };
+        fs_err::write(backend.work.path().join("hook.py"), HOOK_SCRIPT)?;
+
+        let mut requirements = backend.job.tree.pyproject.build_system.requirements();
+        backend.provide(&requirements)?;
+        let more: Vec<String> = backend.call("requirements")?;
+        if !more.is_empty() {
+            requirements.extend(more);
+            backend.provide(&requirements)?;
+        }
+        Ok(backend)
+    }
+
+    pub fn metadata(&self) -> Result<Metadata> {
+        Metadata::parse(self.call::<String>("metadata")?.as_bytes()).map_err(Error::refused)
+    }
+
+    /// The wheel lasts as long as this backend.
+    pub fn build(&self) -> Result<PathBuf> {
+        self.call("build")
+    }
+
+    /// Adds build requirements to the environment, and makes its packages the new `base`.
+    fn provide(&mut self, requirements: &[String]) -> Result<()> {
+        let Job { context, name, tree, python, base, .. } = &self.job;
+        let wants_helpers = tree.pyproject.build_system.is_setuptools() && tree.is_extension(name);
+        let helpers = if wants_helpers { &FACTS.framework.setuptools_helpers[..] } else { &[] };
+        let wants = Wants { python: *python, requirements, helpers };
+        let blame = |error: Error| error.context("cannot install its build requirements");
+        let packages = plan::extend(context, base, &wants).map_err(blame)?;
+        let builder = Builder::within(context, &packages);
+        let build = |package: &Package| builder.wheel(package);
+        let goal = Goal { build: &build, ..Goal::new(&packages, &context.session.root) };
+        install::sync(&context.session, &self.prefix, &goal).map_err(blame)?;
+        self.job.base = packages;
+        Ok(())
+    }
+
+    fn call<T: DeserializeOwned>(&self, hook: &str) -> Result<T> {
+        let Job { context, name, tree, .. } = &self.job;
+        let backend = tree.pyproject.build_system.backend();
+        let [script, question, answer] =
+            ["hook.py", "question.json", "answer.json"].map(|file| self.work.path().join(file));
+        fs_err::write(&question, self.question(hook)?)?;
+        let _ = std::fs::remove_file(&answer);
+
+        let log = Log::new(&context.session.cache, name)?;
+        let place = log.path().display();
+        context.session.progress.detail(format_args!("Asking {backend} for `{hook}`; see {place}"));
+        let mut command = self.python()?;
+        command.arg(script).arg(question).arg(&answer).stdout(log.writer()?).stderr(log.writer()?);
+        let status = command
+            .status()
+            .map_err(|cause| Error::io(format!("cannot start Python for the build: {cause}")))?;
+        let reply = std::fs::read(answer).ok().and_then(|text| serde_json::from_slice(&text).ok());
+        reply.filter(|_| status.success()).ok_or_else(|| {
+            let outcome = if status.success() { "gave no answer" } else { "failed" };
+            log.failure(name, &format!("the build backend {backend} {outcome} ({status})"))
+        })
+    }
+
+    fn question(&self, hook: &str) -> Result<String> {
+        let Job { tree, editable, .. } = &self.job;
+        let system = &tree.pyproject.build_system;
+        let in_tree = |folder: &String| match tree::inside(&tree.project, folder) {
+            Some(path) => Ok(path.to_string_lossy().into_owned()),
+            None => {
+                Err(Error::refused(format!("its backend-path `{folder}` is no folder of its own")))
+            }
+        };
+        let output = self.work.path().join(hook);
+        fs_err::create_dir_all(&output)?;
+        let question = json!({
+            "hook": hook,
+            "kind": if *editable { "editable" } else { "wheel" },
+            "backend": system.backend(),
+            "backend_path": system.backend_path.iter().map(in_tree).collect::<Result<Vec<_>>>()?,
+            "output": output.to_string_lossy(),
+        });
+        Ok(question.to_string())
+    }
+
+    fn python(&self) -> Result<Command> {
+        let Job { context, tree, variables, editable, .. } = &self.job;
+        let mut command = Command::new(self.prefix.root().join("bin/python"));
+        command.current_dir(&tree.project).stdin(Stdio::null());
+        variables::activate(&mut command, self.prefix.root(), variables, &context.session)?;
+        for name in git::REPOSITORY_VARIABLES.into_iter().chain(["PYTHONPATH"]) {
+            command.env_remove(name);
+        }
+        command.env("PYTHONUNBUFFERED", "1").env("PYTHONIOENCODING", "utf-8");
+        match &tree.kind {
+            // A backend must not take its version from a repository that the archive was unpacked in.
+            Kind::Archive(folder) => drop(command.env("GIT_CEILING_DIRECTORIES", folder.path())),
+            // Setuptools would reuse what an earlier build left in `build/`, deleted modules included.
+            Kind::Folder if !editable && std::env::var_os("DIST_EXTRA_CONFIG").is_none() => {
+                let [settings, base] =
+                    ["setuptools.cfg", "objects"].map(|n| self.work.path().join(n));
+                fs_err::write(&settings, format!("[build]\nbuild_base = {}\n", base.display()))?;
+                command.env("DIST_EXTRA_CONFIG", settings);
+            }
+            Kind::Folder | Kind::Checkout(_) => {}
+        }
+        Ok(command)
+    }
+}

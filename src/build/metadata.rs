@@ -1,0 +1,151 @@
+//! A source package's metadata: what it states where that can be trusted, else what its backend says.
+
+use super::backend::{Backend, Job};
+use super::facts::{FACTS, Variables};
+use super::selection::Selection;
+use super::tree::{self, Kind, Tree};
+use super::{Context, egg_info, key_of, local, plan, variables};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::index::Metadata;
+use crate::model::{Package, Platform, ProjectName, Requirement, Version, parse_pep508};
+use crate::progress::Amount;
+use crate::solve::PythonAbi;
+
+const BUCKET: &str = "source-metadata-v1";
+
+pub struct Reading<'a> {
+    pub context: &'a Context,
+    pub name: &'a ProjectName,
+    /// Pinned, though perhaps without a version yet.
+    pub package: &'a Package,
+    pub python: PythonAbi,
+}
+
+impl Reading<'_> {
+    pub fn cached(&self) -> Option<Metadata> {
+        let cache = &self.context.session.cache;
+        let read = |python| serde_json::from_slice(&cache.read(BUCKET, &self.key(python))?).ok();
+        read(None).or_else(|| read(Some(self.python)))
+    }
+
+    pub fn read(&self, mut tree: Tree) -> Result<Metadata> {
+        let (mut metadata, python) = match self.stated(&tree) {
+            Some(metadata) => (metadata, None),
+            None => (self.ask(&mut tree)?, asks_for_python(&tree).then_some(self.python)),
+        };
+        if metadata.name.parse::<ProjectName>().ok().as_ref() != Some(self.name) {
+            return Err(other_project(&metadata.name, self.name));
+        }
+        let version: Version = metadata.version.parse().map_err(|_| {
+            Error::refused(format!("its version `{}` is not a valid one", metadata.version))
+        })?;
+        metadata.version = version.to_string();
+        if tree.is_extension(self.name) {
+            require_framework(&mut metadata);
+        }
+        let bytes = serde_json::to_vec(&metadata).map_err(Error::io)?;
+        self.context.session.cache.remember(BUCKET, &self.key(python), &bytes);
+        Ok(metadata)
+    }
+
+    /// `python` is `None` for metadata that holds for every Python.
+    fn key(&self, python: Option<PythonAbi>) -> String {
+        let Self { context, name, package, .. } = self;
+        let pin = package.direct.as_ref().map(|pinned| (&pinned.commit, pinned.metadata_sha256));
+        let folder = local::folder(&context.session.root, package);
+        let folder = folder.as_ref().map(|folder| folder.to_string_lossy());
+        let source = (name, package.sha256, pin, folder, tree::subdirectory(package));
+        let python = python.map(|python| python.to_string());
+        key_of(&(source, context.is_unisolated(name), Platform::current(), python)).to_string()
+    }
+
+    fn stated(&self, tree: &Tree) -> Option<Metadata> {
+        // In a folder or a repository, PKG-INFO is what some earlier build left.
+        let path = matches!(tree.kind, Kind::Archive(_)).then(|| tree.project.join("PKG-INFO"));
+        let info = path.and_then(|path| Metadata::parse(local::text_of(&path)?.as_bytes()).ok());
+        if let Some(info) = info.as_ref().filter(|info| info.is_static) {
+            return Some(info.clone());
+        }
+        tree.pyproject.metadata(info.as_ref().map(|info| info.version.as_str())).or_else(|| {
+            // Such a backend runs only among the packages that are still to be chosen.
+            let needs_lock = tree.is_extension(self.name) || self.context.is_unisolated(self.name);
+            let mut info = info.filter(|_| needs_lock)?;
+            if info.requires_dist.is_empty() {
+                egg_info::add_requirements(&tree.project, self.name, &mut info);
+            }
+            Some(info)
+        })
+    }
+
+    fn ask(&self, tree: &mut Tree) -> Result<Metadata> {
+        let Self { name, package, python, .. } = *self;
+        let context = &self.context.within(name)?;
+        let progress = &context.session.progress;
+        progress.status(format_args!("Running the build backend of {name} to read its metadata"));
+        let _task = progress.start(format_args!("Reading {name}"), Amount::Unknown);
+        let (is_extension, is_unisolated) = (tree.is_extension(name), context.is_unisolated(name));
+        let mut run = |base, variables| {
+            let editable = local::is_editable(package);
+            let job = Job { context, name, tree, editable, python, base, variables };
+            Backend::start(job)?.metadata()
+        };
+        if is_extension || is_unisolated {
+            let framework = &FACTS.framework.project;
+            let more = Vec::from_iter(is_extension.then(|| framework.to_string()));
+            let packages = plan::from_manifest(
+                context,
+                python,
+                |wanted| is_unisolated || wanted.name == *framework,
+                &more,
+            )?;
+            let variables = match context.is_native() {
+                true => variables::for_extension(name, &context.target),
+                false => Variables::new(),
+            };
+            return run(packages, variables);
+        }
+        let first = run(Vec::new(), Variables::new());
+        let names_tools = context.request.all_requirements().any(|requirement| {
+            matches!(requirement, Requirement::Conda(conda) if conda.name != "python")
+        });
+        if !first.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused)
+            || !(names_tools && context.is_native())
+        {
+            return first;
+        }
+        // A setup.py may run a program such as pg_config. Native packages can be large, so only now.
+        let Ok(packages) = plan::from_manifest(context, python, |_| false, &[]) else {
+            return first;
+        };
+        let selection = Selection::new(context, &packages);
+        if selection.named_tools().is_empty() {
+            return first;
+        }
+        run(selection.isolated(), Variables::new())
+    }
+}
+
+/// Whether the backend's answer may depend on the Python that runs it. The solver tries several
+/// Pythons, and each would cost a download.
+fn asks_for_python(tree: &Tree) -> bool {
+    !tree.pyproject.build_system.backend_path.is_empty()
+        || ["version_info", "sys.version", "hexversion", "python_version("]
+            .iter()
+            .any(|word| tree.setup_py.contains(word))
+}
+
+/// Many extensions leave the framework out of their requirements, and cannot be built without it.
+fn require_framework(metadata: &mut Metadata) {
+    let framework = &FACTS.framework.project;
+    let names_it = |line: &String| {
+        parse_pep508(line).is_ok_and(|wanted| wanted.name == *framework && wanted.marker.is_true())
+    };
+    if !metadata.requires_dist.iter().any(names_it) {
+        metadata.requires_dist.push(framework.to_string());
+    }
+}
+
+pub fn other_project(found: &str, asked: &ProjectName) -> Error {
+    Error::input(format!("it holds the project `{found}`, not `{asked}`"))
+        .hint(format!("name the dependency `{found}`, or correct its source"))
+}

@@ -1,0 +1,196 @@
+//! Decides what a build environment holds.
+
+use uv_pep508::VersionOrUrl;
+
+use super::facts::FACTS;
+use super::selection::{is_native, is_python};
+use super::{Context, Sources, key_of};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::lockfile::{Graph, Inputs};
+use crate::manifest::address;
+use crate::model::{
+    Accelerator, CondaRequirement, Ecosystem, Origin, Package, Platform, ProjectName,
+    PythonRequirement, Request, Requirement, Target, parse_pep508,
+};
+use crate::policy::Policy;
+use crate::solve::{self, Problem, PythonAbi};
+
+const BUCKET: &str = "build-plans-v1";
+
+pub struct Wants<'a> {
+    pub python: PythonAbi,
+    pub requirements: &'a [String],
+    /// Added if the sources have them.
+    pub helpers: &'a [String],
+}
+
+/// `base`, with the build requirements that it lacks.
+pub fn extend(context: &Context, base: &[Package], wants: &Wants) -> Result<Vec<Package>> {
+    let graph = Graph::new(base);
+    let provider = |name: &ProjectName| graph.project_provider(name.as_str()).map(|at| &base[at]);
+    let is_met = |wanted: &PythonRequirement| {
+        provider(&wanted.name).is_some_and(|package| {
+            package.pep440().is_some_and(|version| wanted.specifiers.contains(&version))
+                && wanted.extras.iter().all(|extra| package.extras.contains(extra))
+        })
+    };
+    let parse = |lines: &[String]| -> Result<Vec<_>> {
+        lines.iter().map(|line| requirement(&context.request, line)).collect()
+    };
+    let (mut required, mut helpers) = (parse(wants.requirements)?, parse(wants.helpers)?);
+    // An extension loads only in the framework that it was built against, whichever it asks for.
+    required.retain(|wanted| provider(&wanted.name).is_none_or(|found| !FACTS.framework.is(found)));
+    helpers.retain(|wanted| !is_met(wanted));
+    if base.iter().any(is_python) && helpers.is_empty() && required.iter().all(is_met) {
+        return Ok(base.to_vec());
+    }
+
+    let attempt = |helpers: &[PythonRequirement], constraints: &[PythonRequirement]| {
+        let requirements = required.iter().chain(helpers).cloned().map(Requirement::Python);
+        let request = Request {
+            constraints: constraints.to_vec(),
+            overrides: Vec::new(),
+            prefer: Ecosystem::Pypi,
+            ..request_for(context, wants.python, requirements)
+        };
+        solve_for_host(context, &request, base)
+    };
+    // The manifest's constraints are for running, so a build that cannot meet them goes without.
+    let constraints = &context.request.constraints[..];
+    let mut solved = attempt(&helpers, constraints);
+    let is_refused =
+        |solved: &Result<_>| solved.as_ref().is_err_and(|e| e.kind == ErrorKind::Refused);
+    if is_refused(&solved) && !constraints.is_empty() {
+        solved = attempt(&helpers, &[]);
+    }
+    if is_refused(&solved) && !helpers.is_empty() {
+        return extend(context, base, &Wants { helpers: &[], ..*wants });
+    }
+    Ok(overlay(base, solved?))
+}
+
+/// Stands in for the lock while that is being made: the manifest's conda requirements, those of its
+/// Python requirements that are `wanted`, and `more`. What has to be built is left out.
+pub fn from_manifest(
+    context: &Context,
+    python: PythonAbi,
+    wanted: impl Fn(&PythonRequirement) -> bool,
+    more: &[String],
+) -> Result<Vec<Package>> {
+    let is_kept = |requirement: &&Requirement| match requirement {
+        Requirement::Conda(conda) => conda.name != "python" && context.is_native(),
+        Requirement::Python(python) => {
+            let is_source = matches!(&python.origin, Origin::Direct(source) if !source.to_string().contains(".whl"));
+            wanted(python) && !is_source && !context.is_unisolated(&python.name)
+        }
+    };
+    let mut requirements: Vec<_> =
+        context.request.all_requirements().filter(is_kept).cloned().collect();
+    for line in more {
+        requirements.push(Requirement::Python(requirement(&context.request, line)?));
+    }
+    let mut packages = solve_for_host(context, &request_for(context, python, requirements), &[])?;
+    packages.retain(|package| !package.needs_build());
+    Ok(packages)
+}
+
+/// A build requirement comes from where the manifest takes that project, if it says.
+fn requirement(request: &Request, line: &str) -> Result<PythonRequirement> {
+    let parsed = parse_pep508(line).map_err(|cause| {
+        Error::refused(format!("`{}` is not a requirement: {cause}", address::masked(line)))
+    })?;
+    let declared = request.all_requirements().filter_map(|requirement| match requirement {
+        Requirement::Python(python) => Some(python),
+        Requirement::Conda(_) => None,
+    });
+    let mut declared = request.overrides.iter().chain(declared);
+    let declared = declared.find(|other| other.name == parsed.name && other.origin != Origin::Any);
+    let (specifiers, origin) = match parsed.version_or_url {
+        Some(VersionOrUrl::VersionSpecifier(specifiers)) => (specifiers, Origin::Any),
+        Some(VersionOrUrl::Url(url)) => {
+            let url = url.verbatim.raw().as_str();
+            let source =
+                if url.starts_with("git+") { address::git_source } else { address::url_source };
+            (Default::default(), Origin::Direct(source(url)))
+        }
+        None => (Default::default(), Origin::Any),
+    };
+    Ok(PythonRequirement {
+        origin: declared.map_or(origin, |declared| declared.origin.clone()),
+        name: parsed.name,
+        specifiers,
+        extras: parsed.extras.to_vec(),
+        marker: parsed.marker,
+    })
+}
+
+/// The manifest's sources and settings, with these requirements and this Python.
+fn request_for(
+    context: &Context,
+    python: PythonAbi,
+    requirements: impl IntoIterator<Item = Requirement>,
+) -> Request {
+    let channel = context.request.all_requirements().find_map(|requirement| match requirement {
+        Requirement::Conda(conda) if conda.name == "python" => conda.channel.clone(),
+        _ => None,
+    });
+    let PythonAbi { major, minor, free_threaded } = python;
+    let build = if free_threaded { format!(" *_cp{major}{minor}t") } else { String::new() };
+    let spec = format!("{major}.{minor}.*{build}");
+    let python = Requirement::Conda(CondaRequirement { name: "python".to_owned(), spec, channel });
+    Request {
+        requirements: std::iter::once(python).chain(requirements).collect(),
+        groups: Default::default(),
+        kernel_compiler: false,
+        ..context.request.clone()
+    }
+}
+
+/// Remembers the answer for `--offline`, when only the packages of that answer are in the cache.
+fn solve_for_host(
+    context: &Context,
+    request: &Request,
+    locked: &[Package],
+) -> Result<Vec<Package>> {
+    let session = &context.session;
+    let target = if context.is_native() { context.target.clone() } else { host() };
+    let key =
+        key_of(&(Inputs::from(request), target.to_string(), &target.glibc, locked)).to_string();
+    let remembered = || serde_json::from_slice(&session.cache.read(BUCKET, &key)?).ok();
+    if let Some(packages) = session.http.is_offline().then(remembered).flatten() {
+        return Ok(packages);
+    }
+    let rules = &Policy::load(&[], &[])?.rules(&target, false);
+    let sources = &Sources::within(Context { target: target.clone(), ..context.clone() });
+    let problem =
+        Problem { session, target: &target, request, rules, locked, spare_locked: true, sources };
+    let packages = solve::solve(problem)?.packages;
+    session.cache.remember(BUCKET, &key, &serde_json::to_vec(&packages).map_err(Error::io)?);
+    Ok(packages)
+}
+
+fn host() -> Target {
+    Target {
+        name: "build".to_owned(),
+        platform: Platform::current(),
+        accelerator: Accelerator::Cpu,
+        driver: None,
+        gpus: Vec::new(),
+        glibc: None,
+        macos: None,
+    }
+}
+
+/// Python, native packages and the framework stay as they are locked. Build tools may move.
+fn overlay(base: &[Package], mut solved: Vec<Package>) -> Vec<Package> {
+    let clash = |a: &Package, b: &Package| {
+        (a.name == b.name && a.ecosystem == b.ecosystem)
+            || (a.project.is_some() && a.project == b.project)
+    };
+    let is_fixed = |package: &Package| {
+        (is_native(package) && package.project.is_none()) || FACTS.framework.is(package)
+    };
+    solved.retain(|new| !base.iter().any(|old| is_fixed(old) && clash(old, new)));
+    let kept = base.iter().filter(|old| !solved.iter().any(|new| clash(old, new)));
+    kept.chain(&solved).cloned().collect()
+}
