@@ -30,7 +30,7 @@ impl Registry {
         let url = match (direct_address(package)?, package.ecosystem) {
             (Some(address), _) => parse_address(address, &self.root)?,
             (None, Ecosystem::Conda) if self.http.is_offline() => {
-                self.published_conda_url(package).or_else(|_| self.likely_conda_url(package))?
+                self.published_conda_url(package).or_else(|_| self.conda_url(package))?
             }
             (None, Ecosystem::Conda) => self.published_conda_url(package)?,
             (None, Ecosystem::Pypi) => self.link(package)?.ok_or_else(|| gone(package))?.url,
@@ -134,7 +134,7 @@ impl Registry {
             return open(&parse_address(address, &self.root)?);
         }
         let likely = match package.ecosystem {
-            Ecosystem::Conda => Some(self.likely_conda_url(package)?),
+            Ecosystem::Conda => Some(self.conda_url(package)?),
             Ecosystem::Pypi => self.link(package)?.map(|link| link.url),
         };
         let Some(likely) = likely else { return Ok(None) };

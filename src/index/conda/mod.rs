@@ -76,11 +76,16 @@ impl Registry {
     /// Where the repodata says that the file is.
     pub(super) fn published_conda_url(&self, package: &Package) -> Result<Url> {
         self.subdir(&package.source, &package.subdir)?;
-        self.likely_conda_url(package)
+        self.conda_url(package)
+    }
+
+    /// Where a conda archive most likely is, without credentials and without a request.
+    pub fn likely_conda_url(&self, package: &Package) -> Result<Url> {
+        self.conda_url(package).map(|url| redacted(&url))
     }
 
     /// Nearly every channel keeps files beside its repodata, so installing a lock needs none of it.
-    pub fn likely_conda_url(&self, package: &Package) -> Result<Url> {
+    pub(super) fn conda_url(&self, package: &Package) -> Result<Url> {
         let key = (package.source.clone(), package.subdir.clone());
         let folder = match self.conda.subdirs.peek(&key).flatten() {
             Some(subdir) => subdir.files_url.clone(),

@@ -3,13 +3,14 @@
 mod dependencies;
 mod operand;
 mod patch;
+mod scope;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 pub use self::dependencies::DependencyChange;
-use self::operand::Scope;
+use self::scope::Scope;
 use super::project::{Options, Project};
 use super::upstream::builds::Offers;
 use super::upstream::in_parallel;

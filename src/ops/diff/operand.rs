@@ -1,20 +1,12 @@
-//! From what a person types to the two builds that are compared.
-
-use std::collections::BTreeMap;
+//! The forms in which a person names an artifact.
 
 use uv_distribution_filename::WheelFilename;
 
-use super::Request;
-use crate::content::{self, build_order, is_same_variant};
-use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::content;
+use crate::diagnostic::{Error, Result};
 use crate::index::public_name;
-use crate::model::{
-    Accelerator, DirectSource, Dotted, Ecosystem, Package, Pinned, Platform, Target, Version,
-};
-use crate::ops::project::{Options, Project};
-use crate::ops::upstream::builds::{conda_names, runs_on, wheels};
+use crate::model::{DirectSource, Ecosystem, Package, Pinned, Version};
 use crate::session::Session;
-use crate::solve::{Python, PythonAbi};
 
 const EXTENSIONS: [&str; 3] = [".whl", ".conda", ".tar.bz2"];
 const FORMS: &str =
@@ -25,29 +17,29 @@ pub fn is_name(operand: &str) -> bool {
 }
 
 /// `SOURCE::NAME==VERSION=BUILD`, in which the version and the build may be left out.
-struct Named<'a> {
-    source: &'a str,
-    name: &'a str,
-    version: Option<&'a str>,
+pub struct Named<'a> {
+    pub source: &'a str,
+    pub name: &'a str,
+    pub version: Option<&'a str>,
     build: Option<&'a str>,
 }
 
 impl<'a> Named<'a> {
-    fn parse(operand: &'a str) -> Option<Self> {
+    pub fn parse(operand: &'a str) -> Option<Self> {
         let (source, rest) = operand.rsplit_once("::").filter(|(_, rest)| !rest.contains('/'))?;
         let mut parts = rest.split('=').map(str::trim).filter(|part| !part.is_empty());
         Some(Self { source, name: parts.next()?, version: parts.next(), build: parts.next() })
     }
 
     /// `==2.6.0` takes `2.6.0+cu126` too, as it does in a requirement.
-    fn has_version(&self, version: Option<&Version>) -> bool {
+    pub fn has_version(&self, version: Option<&Version>) -> bool {
         let Some(wanted) = self.version else { return true };
         let wanted = format!("=={wanted}").parse::<crate::model::VersionSpecifiers>().ok();
         wanted.zip(version).is_some_and(|(wanted, version)| wanted.contains(version))
     }
 
     /// A wheel's "build" is its file name after the version: `1-cp38-cp38-manylinux2014_x86_64`.
-    fn has_build(&self, build: &Package) -> bool {
+    pub fn has_build(&self, build: &Package) -> bool {
         let own = match build.filename.strip_suffix(".whl") {
             Some(stem) => stem.splitn(3, '-').nth(2).unwrap_or_default(),
             None => &build.build,
@@ -58,246 +50,49 @@ impl<'a> Named<'a> {
     }
 }
 
-/// Where names are looked up, and which of their builds are meant.
-pub struct Scope {
-    pub session: Session,
-    target: Target,
-    backends: Vec<String>,
-    channels: Vec<String>,
-    indexes: Vec<String>,
-    /// To try in this order.
-    pythons: Vec<PythonAbi>,
-    python_is_given: bool,
-}
-
-impl Scope {
-    pub fn new(options: &Options, operands: [&str; 2], request: &Request) -> Result<Self> {
-        let abi = |minor| PythonAbi { major: 3, minor, free_threaded: false };
-        let mut scope = Self {
-            session: Session::new(
-                &options.directory,
-                &BTreeMap::new(),
-                options.offline,
-                options.progress.clone(),
-            )?,
-            target: any_machine(Platform::current()),
-            backends: vec!["cpu".to_owned()],
-            channels: Vec::new(),
-            indexes: vec!["pypi".to_owned()],
-            pythons: (6..=20).rev().map(abi).collect(),
-            python_is_given: request.python.is_some(),
-        };
-        let uses_names = operands.into_iter().any(|operand| Named::parse(operand).is_some());
-        if uses_names && options.project_root().is_ok() {
-            scope.adopt(&Project::open(options)?);
-        }
-        scope.target = any_machine(request.platform.unwrap_or(scope.target.platform));
-        if let Some(python) = &request.python {
-            let minor = u8::try_from(python.minor()).ok().filter(|_| python.major() == 3);
-            let minor = minor.ok_or_else(|| {
-                Error::input(format!("--python {python} is no version of Python 3"))
-            })?;
-            scope.pythons = vec![abi(minor)];
-        }
-        Ok(scope)
+/// A file or a URL.
+pub fn archive(session: &Session, operand: &str) -> Result<Package> {
+    let url = url::Url::parse(operand).ok().filter(|_| operand.contains("://"));
+    let filename = match &url {
+        Some(url) => crate::fetch::file_name(url),
+        None => operand.rsplit('/').next().unwrap_or_default().to_owned(),
+    };
+    if !EXTENSIONS.iter().any(|extension| filename.ends_with(extension)) {
+        return Err(Error::input(format!("cannot compare `{}`", public_name(operand))).hint(FORMS));
     }
-
-    fn adopt(&mut self, project: &Project) {
-        self.session = project.session.clone();
-        let target = project.one_target().ok().or_else(|| project.targets.first().cloned());
-        let Some(target) = target else { return };
-        let request = project.request(&target);
-        (self.channels, self.indexes) = (request.channels, request.indexes);
-        self.backends = project.rules(&target).index_backends();
-        let mut locked =
-            project.locked(&target.name).into_iter().flat_map(|locked| &locked.packages);
-        let python = locked.find(|package| package.name == "python").and_then(PythonAbi::of);
-        self.pythons.splice(..0, python);
-        self.target = target;
-    }
-
-    /// The best build of each operand, both for one Python where they have one in common.
-    pub fn choose(&self, operands: [&str; 2]) -> Result<[Package; 2]> {
-        let [a, b] = std::thread::scope(|threads| {
-            let b = threads.spawn(|| self.builds(operands[1]));
-            [
-                self.builds(operands[0]),
-                b.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            ]
-        });
-        let builds = [a?, b?];
-        let mut alone: [Option<&Package>; 2] = [None, None];
-        for abi in &self.pythons {
-            let patches = [99, 0].map(|patch| Version::new([3, u64::from(abi.minor), patch]));
-            let python = Python::new(&self.target, *abi, patches.into())?;
-            let fitting = builds
-                .each_ref()
-                .map(|builds| builds.iter().filter(|build| runs_on(build, &python)));
-            let [a, b] = fitting.map(Vec::from_iter);
-            let first = best(&a, None);
-            let second = best(&b, first);
-            if let Some((first, second)) = first.zip(second) {
-                return Ok([best(&a, Some(second)).unwrap_or(first).clone(), second.clone()]);
+    let (source, direct) = match url.as_ref().map(|url| (url, crate::fetch::local_path(url))) {
+        Some((url, None)) => {
+            ("url", DirectSource::Url { url: url.to_string(), subdirectory: None })
+        }
+        local => {
+            let path = local.and_then(|(_, path)| path).unwrap_or_else(|| operand.into());
+            if !path.is_file() {
+                return Err(Error::input(format!("there is no file {}", path.display())));
             }
-            alone = [alone[0].or(first), alone[1].or(second)];
+            (
+                "path",
+                DirectSource::Path {
+                    path: std::path::absolute(path)?.display().to_string(),
+                    editable: false,
+                },
+            )
         }
-        let settle = |side: usize| {
-            let only = builds[side].first().filter(|only| {
-                only.direct.is_some() || (builds[side].len() == 1 && !self.python_is_given)
-            });
-            alone[side].or(only).cloned().ok_or_else(|| {
-                let operand = public_name(operands[side]);
-                Error::input(format!(
-                    "no build of {operand} suits {} and this Python",
-                    self.target.platform
-                ))
-                .hint("choose others with --platform and --python")
-            })
-        };
-        Ok([settle(0)?, settle(1)?])
+    };
+    let mut package = Package {
+        ecosystem: if filename.ends_with(".whl") { Ecosystem::Pypi } else { Ecosystem::Conda },
+        source: source.to_owned(),
+        filename,
+        direct: Some(Pinned { source: direct, commit: None, metadata_sha256: None }),
+        ..Package::default()
+    };
+    if source == "path" {
+        session.registry.complete(&mut package)?;
     }
-
-    fn builds(&self, operand: &str) -> Result<Vec<Package>> {
-        let Some(named) = Named::parse(operand) else { return Ok(vec![self.archive(operand)?]) };
-        let source = named.source;
-        let (mut was_searched, mut unknown) = (false, None);
-        for ecosystem in self.ecosystems(source) {
-            match self.named_builds(&named, source, *ecosystem) {
-                Ok(builds) if !builds.is_empty() => return Ok(builds),
-                Ok(_) => was_searched = true,
-                Err(error) if error.kind == ErrorKind::Input => unknown = unknown.or(Some(error)),
-                Err(error) => return Err(error),
-            }
-        }
-        Err(unknown.filter(|_| !was_searched).unwrap_or_else(|| {
-            let wanted = operand.rsplit("::").next().unwrap_or_default();
-            Error::input(format!(
-                "`{}` has no build of {wanted} for {}",
-                public_name(source),
-                self.target.platform
-            ))
-            .hint("check the name and version, or choose another --platform")
-        }))
+    if package.is_conda() {
+        content::describe_conda(session, &mut package)?;
+    } else if let Ok(wheel) = package.filename.parse::<WheelFilename>() {
+        package.build = wheel.build_tag().map(ToString::to_string).unwrap_or_default();
+        (package.name, package.version) = (wheel.name.to_string(), wheel.version.to_string());
     }
-
-    /// A name that the project does not place may be either kind of source.
-    fn ecosystems(&self, source: &str) -> &'static [Ecosystem] {
-        let is_in = |names: &[String]| names.iter().any(|name| name == source);
-        match (is_in(&self.channels), is_in(&self.indexes)) {
-            (true, false) => &[Ecosystem::Conda],
-            (false, true) => &[Ecosystem::Pypi],
-            _ => &[Ecosystem::Conda, Ecosystem::Pypi],
-        }
-    }
-
-    fn named_builds(
-        &self,
-        named: &Named<'_>,
-        source: &str,
-        ecosystem: Ecosystem,
-    ) -> Result<Vec<Package>> {
-        let project = named.name.parse().ok();
-        let mut builds = Vec::new();
-        if ecosystem == Ecosystem::Pypi {
-            let local =
-                named.version.and_then(|version| Some(vec![version.split_once('+')?.1.to_owned()]));
-            let backends = local.as_ref().unwrap_or(&self.backends);
-            let wanted = |version: &Version| named.has_version(Some(version));
-            builds = project.map_or(Ok(builds), |project| {
-                wheels(&self.session, source, backends, &project, &wanted)
-            })?;
-        } else {
-            let mut names =
-                [named.name.to_lowercase()].into_iter().chain(project.iter().flat_map(conda_names));
-            while builds.is_empty()
-                && let Some(name) = names.next()
-            {
-                let records =
-                    self.session.registry.conda_records(source, self.target.platform, &name)?;
-                let wanted = |record: &&Package| {
-                    named.version == Some(&record.version)
-                        || named.has_version(record.pep440().as_ref())
-                };
-                builds.extend(records.iter().filter(wanted).cloned());
-            }
-        }
-        builds.retain(|build| named.has_build(build));
-        let release = |build: &Package| {
-            let version = build.pep440().map(Version::without_local);
-            (build.yanked.is_none(), version.as_ref().is_some_and(Version::is_stable), version)
-        };
-        let newest = builds.iter().map(release).max();
-        builds.retain(|build| Some(release(build)) == newest);
-        Ok(builds)
-    }
-
-    /// A file or a URL.
-    fn archive(&self, operand: &str) -> Result<Package> {
-        let url = url::Url::parse(operand).ok().filter(|_| operand.contains("://"));
-        let filename = match &url {
-            Some(url) => crate::fetch::file_name(url),
-            None => operand.rsplit('/').next().unwrap_or_default().to_owned(),
-        };
-        if !EXTENSIONS.iter().any(|extension| filename.ends_with(extension)) {
-            return Err(
-                Error::input(format!("cannot compare `{}`", public_name(operand))).hint(FORMS)
-            );
-        }
-        let (source, direct) = match url.as_ref().map(|url| (url, crate::fetch::local_path(url))) {
-            Some((url, None)) => {
-                ("url", DirectSource::Url { url: url.to_string(), subdirectory: None })
-            }
-            local => {
-                let path = local.and_then(|(_, path)| path).unwrap_or_else(|| operand.into());
-                if !path.is_file() {
-                    return Err(Error::input(format!("there is no file {}", path.display())));
-                }
-                (
-                    "path",
-                    DirectSource::Path {
-                        path: std::path::absolute(path)?.display().to_string(),
-                        editable: false,
-                    },
-                )
-            }
-        };
-        let mut package = Package {
-            ecosystem: if filename.ends_with(".whl") { Ecosystem::Pypi } else { Ecosystem::Conda },
-            source: source.to_owned(),
-            filename,
-            direct: Some(Pinned { source: direct, commit: None, metadata_sha256: None }),
-            ..Package::default()
-        };
-        if source == "path" {
-            self.session.registry.complete(&mut package)?;
-        }
-        if package.is_conda() {
-            content::describe_conda(&self.session, &mut package)?;
-        } else if let Ok(wheel) = package.filename.parse::<WheelFilename>() {
-            package.build = wheel.build_tag().map(ToString::to_string).unwrap_or_default();
-            (package.name, package.version) = (wheel.name.to_string(), wheel.version.to_string());
-        }
-        Ok(package)
-    }
-}
-
-/// The last build, of `partner`'s variant if there is one.
-fn best<'a>(builds: &[&'a Package], partner: Option<&Package>) -> Option<&'a Package> {
-    builds.iter().copied().max_by_key(|build| {
-        let is_alike = partner.is_some_and(|partner| is_same_variant(partner, build));
-        (is_alike, build.track_features.is_empty(), build_order(build), build.timestamp)
-    })
-}
-
-/// Nothing is installed, so no system library is too old.
-fn any_machine(platform: Platform) -> Target {
-    Target {
-        name: "diff".to_owned(),
-        platform,
-        accelerator: Accelerator::Cpu,
-        driver: None,
-        gpus: Vec::new(),
-        glibc: Some(Dotted::new(2, 50)),
-        macos: Some(Dotted::new(30, 0)),
-    }
+    Ok(package)
 }
