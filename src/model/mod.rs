@@ -2,6 +2,7 @@
 
 mod dotted;
 mod hash;
+mod markers;
 mod package;
 mod requirement;
 mod source;

@@ -262,7 +262,7 @@ impl Search<'_> {
         let pinned = std::mem::replace(&mut self.roots[index].sets, sets);
         let outcome = self.optimise(&[]);
         self.roots[index].sets = pinned;
-        let chosen = outcome?.ok().and_then(|picked| picked.by_name.get(&slot).copied());
+        let chosen = outcome?.and_then(|picked| picked.by_name.get(&slot).copied());
         let build = chosen.and_then(|id| self.provider().candidate(id).kind.face().cloned());
         Ok(build.map(|build| {
             let version = build.version_text().split('+').next().unwrap_or_default();

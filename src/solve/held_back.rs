@@ -31,11 +31,10 @@ impl Search<'_> {
                 self.roots.iter().flat_map(|root| &root.sets).chain(&self.constraints).copied();
             let ranges: Vec<_> =
                 ranges.filter(|&set| provider.set(set).name == goal.name).collect();
-            if let Some(newest) =
-                self.newest(goal.name, &ranges, &|other| minor(Some(other)) > minor(Some(version)))?
-            {
-                let why = self.obstacle(picked, goal.name, &newest)?;
-                notes.push(format!("{name} is held at {version}, behind {newest}: {why}"));
+            let ahead = self
+                .releases(goal.name, &ranges, &|other| minor(Some(other)) > minor(Some(version)))?;
+            if let Some(why) = self.obstacles(picked, goal.name, &ahead)? {
+                notes.push(format!("{name} is held at {version}, behind {why}"));
             }
         }
         Ok(notes)
@@ -54,19 +53,37 @@ impl Search<'_> {
         let name = as_project.filter(|name| !package.is_conda() || is_direct(name));
         let name = name.unwrap_or_else(|| provider.name_id(Name::Conda(package.name.clone())));
         let Some(own) = package.pep440() else { return Ok(None) };
-        let Some(newest) = self.newest(name, &[], &|other| *other > own)? else { return Ok(None) };
-        let free = Picked { limits: Vec::new(), ..picked.clone() };
-        Ok(Some(format!("{newest}: {}", self.obstacle(&free, name, &newest)?)))
+        let ahead = self.releases(name, &[], &|other| *other > own)?;
+        self.obstacles(&Picked { limits: Vec::new(), ..picked.clone() }, name, &ahead)
     }
 
-    /// The newest final release within `ranges` that is `ahead`: one with a build for this Python
-    /// if there is any, since its obstacle is the more telling.
-    fn newest(
+    /// What stops the newest of `releases`, and what stops the next one up if that is something else.
+    fn obstacles(
+        &mut self,
+        picked: &Picked,
+        name: NameId,
+        releases: &BTreeSet<Version>,
+    ) -> Result<Option<String>> {
+        let (Some(next), Some(newest)) = (releases.first(), releases.last()) else {
+            return Ok(None);
+        };
+        let why = self.obstacle(picked, name, newest)?;
+        let nearer = if next == newest { why.clone() } else { self.obstacle(picked, name, next)? };
+        let gist = |text: &str| text.replace(|c: char| !c.is_alphabetic(), "");
+        Ok(Some(match gist(&why) == gist(&nearer) {
+            true => format!("{newest}: {why}"),
+            false => format!("{newest}: {why}\n  and {next}: {nearer}"),
+        }))
+    }
+
+    /// The final releases within `ranges` that are `ahead`: those with a build for this Python if
+    /// there are any, since their obstacle is the more telling.
+    fn releases(
         &self,
         name: NameId,
         ranges: &[VersionSetId],
         ahead: &dyn Fn(&Version) -> bool,
-    ) -> Result<Option<Version>> {
+    ) -> Result<BTreeSet<Version>> {
         let provider = self.provider();
         let catalog = &provider.catalog;
         let cutoff = provider.problem.request.exclude_newer;
@@ -81,15 +98,15 @@ impl Search<'_> {
             release(build.version.as_ref(), build.yanked.is_some(), build.timestamp)
                 .filter(|_| allowed(kind))
         };
-        let fitting = provider
+        let fitting: BTreeSet<_> = provider
             .slot(name)?
             .iter()
             .filter_map(|&id| of_kind(&provider.candidate(id).kind))
-            .max();
-        if fitting.is_some() {
+            .collect();
+        if !fitting.is_empty() {
             return Ok(fitting);
         }
-        let releases: BTreeSet<_> = match provider.name(name) {
+        let mut releases: BTreeSet<_> = match provider.name(name) {
             Name::Conda(conda) => catalog
                 .records(&conda)?
                 .iter()
@@ -106,11 +123,12 @@ impl Search<'_> {
             }
             _ => BTreeSet::new(),
         };
-        Ok(releases.into_iter().rfind(|version| {
+        releases.retain(|version| {
             let record: Arc<[_]> =
                 [Package { version: version.to_string(), ..Package::default() }].into();
             allowed(&Kind::Build(Rc::new(Build::conda(&record, 0))))
-        }))
+        });
+        Ok(releases)
     }
 
     /// What stands between a solution and a release of one name.
@@ -152,7 +170,7 @@ impl Search<'_> {
             .filter(|&limit| provider.set(limit).name != name)
             .collect();
         limits.push(provider.among(name, builds, String::new()));
-        let Err(conflict) = self.solve(&limits)? else {
+        let Some(conflict) = self.conflict(&limits)? else {
             return Ok(match self.provider().problem.locked {
                 [] => "its framework or companions come from the other ecosystem".to_owned(),
                 _ => format!(

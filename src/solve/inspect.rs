@@ -105,7 +105,10 @@ impl Provider<'_> {
                 ));
             }
             let read = self.problem.sources.sdist(build, python.abi)?;
-            return Ok(read.map(Arc::new).map_err(|cause| format!("cannot be built: {cause}")));
+            let wheels = self.unfit_wheels(project, build.version.as_ref())?;
+            return Ok(read
+                .map(Arc::new)
+                .map_err(|cause| format!("{wheels}cannot be built: {cause}")));
         }
         if earlier > 0 {
             self.prefetch_after(build, (earlier * 3).min(LARGEST_BATCH))?;

@@ -147,6 +147,20 @@ impl Provider<'_> {
         Ok(places.join(", and "))
     }
 
+    /// Why an sdist had to be tried although its release has wheels, to go before the outcome.
+    pub fn unfit_wheels(&self, project: &ProjectName, version: Option<&Version>) -> Result<String> {
+        let page = self.catalog.page(project)?;
+        let files = page.iter().flat_map(|page| &page.files);
+        let wheels: Vec<_> =
+            files.filter(|file| is_wheel(file) && Some(&file.version) == version).collect();
+        let Some(first) = wheels.first() else { return Ok(String::new()) };
+        Ok(format!(
+            "has no wheel for {}{}, and ",
+            self.python_and_platform(),
+            self.what_it_needs(&wheels, &first.version)
+        ))
+    }
+
     fn did_you_mean(&self, typed: &str) -> String {
         let catalog = &self.catalog;
         let twins = typed.parse().map(|project| mapping::twins(&project)).unwrap_or_default();
@@ -175,6 +189,7 @@ impl Provider<'_> {
     /// What the newest matching release was built for.
     fn what_it_needs(&self, files: &[&IndexFile], version: &Version) -> String {
         let files = || files.iter().filter(|file| file.version == *version);
+        let glibc = self.problem.target.glibc_floor();
         let ours = self
             .catalog
             .python
@@ -183,7 +198,11 @@ impl Provider<'_> {
         let tags =
             || files().filter_map(|file| split_wheel_name(&file.filename)?.1.split_once('-'));
         let platforms: BTreeSet<_> = tags()
-            .filter(|(python, _)| Some(*python) == ours.as_deref())
+            .filter(|(python, rest)| {
+                Some(*python) == ours.as_deref()
+                    || rest.starts_with("abi3")
+                    || rest.starts_with("none")
+            })
             .filter_map(|(_, rest)| rest.rsplit(['-', '.']).next())
             .collect();
         let pythons: BTreeSet<_> = tags()
@@ -191,7 +210,14 @@ impl Provider<'_> {
             .filter(|(_, python)| python.starts_with("cp"))
             .collect();
         if !platforms.is_empty() {
-            format!(" ({version} has {})", Vec::from_iter(platforms).join(", "))
+            let newer_glibc = self.catalog.platform.is_linux()
+                && platforms.iter().any(|tag| tag.starts_with("manylinux_"));
+            let advice = if newer_glibc {
+                format!("; the target's `glibc` is {glibc}")
+            } else {
+                String::new()
+            };
+            format!(" ({version} has {}{advice})", Vec::from_iter(platforms).join(", "))
         } else if !pythons.is_empty() {
             format!(
                 " ({version} has {})",

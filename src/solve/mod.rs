@@ -9,6 +9,7 @@ mod direct;
 mod explain;
 mod held_back;
 mod inspect;
+mod lookahead;
 mod missing;
 mod output;
 mod policy_needs;

@@ -1,6 +1,6 @@
 //! What the policies add to a build's own requirements and limits.
 
-use resolvo::VersionSetId;
+use resolvo::{Requirement, VersionSetId};
 
 use super::candidate::Name;
 use super::dependencies::{Needs, Stop};
@@ -40,7 +40,7 @@ impl Provider<'_> {
     pub fn apply_policy(&self, needs: &mut Needs, package: &Package) -> Result<(), Stop> {
         let rules = self.problem.rules;
         if let Some(major) = rules.cuda_major(package) {
-            let text = format!("CUDA {major}, and an environment holds one CUDA major version");
+            let text = format!("CUDA {major} (and no other major)");
             needs
                 .requirements
                 .push(self.keyed_set(Name::CudaMajor, text, || Test::CudaMajor(major)).into());
@@ -66,14 +66,20 @@ impl Provider<'_> {
         }
         for addition in rules.additions(package) {
             let mut choices = Vec::new();
+            let is_only_choice = addition.choices.len() == 1;
             for need in addition.choices {
-                // An extra's set brings the project's along.
                 let set = match &need {
                     Need::Conda(spec) => {
                         Some(self.exact_conda_set(spec, format!("{spec} {}", addition.reason))?)
                     }
                     Need::Python(line) => {
-                        self.requirement_sets(&*self.catalog.requirement(line)?)?.pop()
+                        // An extra's set brings the project's along. A choice can hold one set only.
+                        let mut sets = self.requirement_sets(&*self.catalog.requirement(line)?)?;
+                        let last = sets.pop();
+                        if is_only_choice && sets.len() > 1 {
+                            needs.requirements.extend(sets.into_iter().map(Requirement::from));
+                        }
+                        last
                     }
                 };
                 if let Some(set) = set

@@ -45,6 +45,7 @@ pub struct Provider<'a> {
     slots: RefCell<FxHashMap<NameId, Rc<[SolvableId]>>>,
     needs: RefCell<FxHashMap<SolvableId, Rc<Result<Needs, Rejection>>>>,
     sets: RefCell<Vec<Rc<Set>>>,
+    members: RefCell<FxHashMap<VersionSetId, Rc<[SolvableId]>>>,
     keyed_sets: RefCell<FxHashMap<(NameId, String), VersionSetId>>,
     unions: RefCell<Vec<Vec<VersionSetId>>>,
     rejections: RefCell<IndexSet<Rejection, FxBuildHasher>>,
@@ -74,6 +75,7 @@ impl<'a> Provider<'a> {
             slots: RefCell::default(),
             needs: RefCell::default(),
             sets: RefCell::default(),
+            members: RefCell::default(),
             keyed_sets: RefCell::default(),
             unions: RefCell::default(),
             rejections: RefCell::default(),
@@ -202,8 +204,13 @@ impl<'a> Provider<'a> {
     }
 
     /// A set's candidates, best first.
-    pub fn members(&self, set: VersionSetId) -> Result<Vec<SolvableId>> {
-        Ok(self.filter(&self.slot(self.set(set).name)?, set, false))
+    pub fn members(&self, set: VersionSetId) -> Result<Rc<[SolvableId]>> {
+        if let Some(members) = self.members.borrow().get(&set) {
+            return Ok(members.clone());
+        }
+        let members: Rc<[_]> = self.filter(&self.slot(self.set(set).name)?, set, false).into();
+        self.members.borrow_mut().insert(set, members.clone());
+        Ok(members)
     }
 
     pub fn needs(&self, id: SolvableId) -> Result<Rc<Result<Needs, Rejection>>> {
@@ -271,7 +278,12 @@ impl DependencyProvider for Provider<'_> {
         set: VersionSetId,
         inverse: bool,
     ) -> Vec<SolvableId> {
-        self.filter(ids, set, inverse)
+        // resolvo always passes the whole of a slot, which it has loaded by then.
+        let members = self.members(set).unwrap_or_default();
+        match inverse {
+            false => members.to_vec(),
+            true => ids.iter().copied().filter(|id| members.binary_search(id).is_err()).collect(),
+        }
     }
 
     async fn get_candidates(&self, name: NameId) -> Option<Candidates> {
@@ -279,11 +291,14 @@ impl DependencyProvider for Provider<'_> {
         let (mut excluded, mut free_to_read) = (Vec::new(), Vec::new());
         let is_link = matches!(self.name(name), Name::Extra(..) | Name::Supplier(_));
         for &id in slot.iter() {
-            match &self.candidate(id).kind {
-                Kind::Build(build) => excluded
-                    .extend(self.plain_rejection(build).map(|why| (id, self.rejection_id(why)))),
-                kind if is_link || matches!(kind, Kind::ViaConda(_)) => free_to_read.push(id),
-                _ => {}
+            let kind = &self.candidate(id).kind;
+            if let Kind::Build(build) = kind {
+                excluded
+                    .extend(self.plain_rejection(build).map(|why| (id, self.rejection_id(why))));
+            }
+            if is_link || matches!(kind, Kind::ViaConda(_)) || self.needs.borrow().contains_key(&id)
+            {
+                free_to_read.push(id);
             }
         }
         Some(Candidates {

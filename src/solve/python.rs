@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use rattler_conda_types::{MatchSpec, ParseStrictness};
-use uv_pep508::{MarkerEnvironment, MarkerEnvironmentBuilder};
+use uv_pep508::MarkerEnvironment;
 use uv_platform_tags::{Arch, Os, Tags, TagsOptions};
 
 use crate::diagnostic::{Error, Result};
@@ -71,7 +71,10 @@ impl Python {
         Ok(Self {
             abi,
             conda_versions: versions.iter().filter_map(|v| v.to_string().parse().ok()).collect(),
-            markers: markers(target.platform, abi, &assumed)?,
+            markers: target
+                .platform
+                .markers(&assumed)
+                .ok_or_else(|| Error::input(format!("{assumed} is no Python version")))?,
             versions,
             tags,
         })
@@ -125,28 +128,4 @@ fn tag_platform(target: &Target) -> uv_platform_tags::Platform {
     };
     let arm = matches!(target.platform, Platform::LinuxAarch64 | Platform::OsxArm64);
     uv_platform_tags::Platform::new(os, if arm { Arch::Aarch64 } else { Arch::X86_64 })
-}
-
-fn markers(platform: Platform, abi: PythonAbi, version: &Version) -> Result<MarkerEnvironment> {
-    let (os_name, sys_platform, platform_system, platform_machine) = match platform {
-        Platform::Linux64 => ("posix", "linux", "Linux", "x86_64"),
-        Platform::LinuxAarch64 => ("posix", "linux", "Linux", "aarch64"),
-        Platform::Osx64 => ("posix", "darwin", "Darwin", "x86_64"),
-        Platform::OsxArm64 => ("posix", "darwin", "Darwin", "arm64"),
-        Platform::Win64 => ("nt", "win32", "Windows", "AMD64"),
-    };
-    MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
-        implementation_name: "cpython",
-        implementation_version: &version.to_string(),
-        os_name,
-        platform_machine,
-        platform_python_implementation: "CPython",
-        platform_release: "",
-        platform_system,
-        platform_version: "",
-        python_full_version: &version.to_string(),
-        python_version: &format!("{}.{}", abi.major, abi.minor),
-        sys_platform,
-    })
-    .map_err(Error::input)
 }

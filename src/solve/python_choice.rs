@@ -4,8 +4,6 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use resolvo::conflict::ConflictGraph;
-
 use super::Problem;
 use super::candidate::{Build, Kind, Name};
 use super::catalog::{Catalog, ForcedSdists};
@@ -26,10 +24,11 @@ pub fn best(problem: Problem<'_>) -> Result<(Search<'_>, Picked)> {
     let pythons = pythons(problem)?;
     let mut forced = ForcedSdists::default();
     loop {
-        let (mut search, conflict) = match first_solvable(problem, &pythons, &forced)? {
+        let mut search = match first_solvable(problem, &pythons, &forced)? {
             Ok((search, picked)) => return with_true_markers(search, picked, &forced),
             Err(failure) => failure,
         };
+        let conflict = search.final_conflict()?;
         // No Python has wheels for everything, so what lacks one is built from source.
         let known = forced.len();
         forced.extend(search.provider().sdists_for_missing_wheels(&conflict)?);
@@ -40,7 +39,7 @@ pub fn best(problem: Problem<'_>) -> Result<(Search<'_>, Picked)> {
     }
 }
 
-type Attempt<'a> = Result<(Search<'a>, Picked), (Search<'a>, Box<ConflictGraph>)>;
+type Attempt<'a> = Result<(Search<'a>, Picked), Search<'a>>;
 
 fn first_solvable<'a>(
     problem: Problem<'a>,
@@ -63,8 +62,8 @@ fn first_solvable<'a>(
         let mut search = start(first)?;
         search.prefetch();
         match search.best()? {
-            Ok(picked) => return Ok(Ok((search, picked))),
-            Err(conflict) => (failure, remaining) = (Some((search, conflict)), rest),
+            Some(picked) => return Ok(Ok((search, picked))),
+            None => (failure, remaining) = (Some(search), rest),
         }
     }
     let mut best: Option<(Search<'a>, Picked)> = None;
@@ -78,16 +77,16 @@ fn first_solvable<'a>(
         }
         search.prefetch();
         match (search.best()?, &best) {
-            (Ok(picked), Some((leader, leading)))
+            (Some(picked), Some((leader, leading)))
                 if compare(
                     &search.direct_versions(&picked)?,
                     &leader.direct_versions(leading)?,
                 )
                 .is_le() => {}
-            (Ok(picked), _) => best = Some((search, picked)),
-            (Err(conflict), _) => {
+            (Some(picked), _) => best = Some((search, picked)),
+            (None, _) => {
                 let hopeless = !search.provider().python_mattered.get();
-                failure.get_or_insert((search, conflict));
+                failure.get_or_insert(search);
                 if hopeless {
                     break;
                 }
@@ -126,6 +125,11 @@ fn compare(ours: &Versions, theirs: &Versions) -> Ordering {
 }
 
 impl Search<'_> {
+    fn final_conflict(&mut self) -> Result<resolvo::conflict::ConflictGraph> {
+        self.conflict(&[])?
+            .ok_or_else(|| Error::refused("no solution without a pre-release or a yanked file"))
+    }
+
     fn direct_versions(&self, picked: &Picked) -> Result<Versions> {
         Ok(self.versions(
             self.goals()?
@@ -166,10 +170,11 @@ fn with_true_markers<'a>(
     let problem = provider.problem;
     let exact = Python::new(problem.target, python.abi, vec![chosen])?;
     let mut again = Search::new(problem, Catalog::new(problem, Some(exact), forced.clone()))?;
-    match again.best()? {
-        Ok(picked) => Ok((again, picked)),
-        Err(conflict) => Err(again.refusal(&conflict, &[])?),
+    if let Some(picked) = again.best()? {
+        return Ok((again, picked));
     }
+    let conflict = again.final_conflict()?;
+    Err(again.refusal(&conflict, &[])?)
 }
 
 /// The Pythons that the manifest allows: the locked one, then the newest. `None` stands for no

@@ -8,25 +8,25 @@ use resolvo::{NameId, SolvableId, VersionSetId};
 
 use super::candidate::{Build, Kind, Name};
 use super::project_candidates::YEAR;
-use super::search::{Outcome, Picked, Search};
+use super::search::{Picked, Search};
 use super::set::Test;
 use crate::diagnostic::Result;
 use crate::model::{Ecosystem, ProjectName, Version};
 
 impl Search<'_> {
-    pub fn best(&mut self) -> Result<Outcome> {
+    pub fn best(&mut self) -> Result<Option<Picked>> {
         let mut kept = self.sparing_the_lock()?;
-        let mut outcome = self.optimise(&kept)?;
-        if outcome.is_err() && !kept.is_empty() {
+        let mut found = self.optimise(&kept)?;
+        if found.is_none() && !kept.is_empty() {
             kept.clear();
-            outcome = self.optimise(&kept)?;
+            found = self.optimise(&kept)?;
         }
-        let Ok(mut picked) = outcome else { return Ok(outcome) };
+        let Some(mut picked) = found else { return Ok(None) };
         self.align_companions(&mut picked, &mut kept)?;
         self.avoid_defects(&mut picked, &mut kept)?;
         self.grant_wishes(&mut picked, &mut kept)?;
         self.freshen(&mut picked)?;
-        Ok(Ok(picked))
+        Ok(Some(picked))
     }
 
     /// Holds every locked build, as long as no new direct dependency falls a year behind for it.
@@ -115,7 +115,7 @@ impl Search<'_> {
                 let limits =
                     [&kept[..], &[from(companion, ecosystem), from(&framework, ecosystem)]]
                         .concat();
-                if let Ok(aligned) = self.optimise(&limits)?
+                if let Some(aligned) = self.optimise(&limits)?
                     && pair(self, &aligned).is_some_and(|(a, b)| {
                         a.ecosystem == b.ecosystem
                             && minor(b.version.as_ref()) >= minor(theirs.version.as_ref())
@@ -171,7 +171,7 @@ impl Search<'_> {
                 )?;
                 limits.push(provider.among(goal.name, near, String::new()));
             }
-            if let Ok(sound) = self.optimise(&limits)? {
+            if let Some(sound) = self.optimise(&limits)? {
                 (*picked, *kept) = (sound, sound_limits);
             }
         }
@@ -218,7 +218,7 @@ impl Search<'_> {
                 }
                 let limits =
                     [&kept[..], wish, &[provider.among(name, vec![id], String::new())]].concat();
-                if let Ok(granted) = self.optimise(&limits)? {
+                if let Some(granted) = self.optimise(&limits)? {
                     (*picked, *kept) = (granted, limits);
                 }
             }
@@ -252,7 +252,7 @@ impl Search<'_> {
                 }
                 let limits =
                     [&picked.limits[..], &[provider.among(name, recent, String::new())]].concat();
-                if let Ok(fresher) = self.solve(&limits)? {
+                if let Some(fresher) = self.solve(&limits)? {
                     *picked = fresher;
                     continue 'again;
                 }

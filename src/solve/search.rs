@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use resolvo::conflict::ConflictGraph;
+use resolvo::conflict::{Conflict, ConflictGraph};
 use resolvo::{
     ConditionalRequirement, NameId, SolvableId, Solver, UnsolvableOrCancelled, VersionSetId,
 };
@@ -10,6 +10,7 @@ use resolvo::{
 use super::Problem;
 use super::candidate::Name;
 use super::catalog::Catalog;
+use super::lookahead::Lookahead;
 use super::provider::Provider;
 use crate::diagnostic::{Error, Result};
 use crate::model::Requirement;
@@ -44,8 +45,6 @@ pub struct Picked {
     /// The limits under which it is the best one.
     pub limits: Vec<VersionSetId>,
 }
-
-pub type Outcome = Result<Picked, Box<ConflictGraph>>;
 
 impl<'a> Search<'a> {
     pub fn new(problem: Problem<'a>, catalog: Catalog) -> Result<Self> {
@@ -125,7 +124,7 @@ impl<'a> Search<'a> {
             let name = provider.set(set).name;
             match goals.iter_mut().find(|goal| goal.name == name) {
                 Some(goal) => goal.options = provider.filter(&goal.options, set, false),
-                None => goals.push(Goal { name, options: provider.members(set)? }),
+                None => goals.push(Goal { name, options: provider.members(set)?.to_vec() }),
             }
         }
         for &set in &self.constraints {
@@ -150,19 +149,36 @@ impl<'a> Search<'a> {
     }
 
     /// Any solution within `limits` that uses no pre-release or yanked file unasked.
-    pub fn solve(&mut self, limits: &[VersionSetId]) -> Result<Outcome> {
+    pub fn solve(&mut self, limits: &[VersionSetId]) -> Result<Option<Picked>> {
+        Ok(self.attempt(limits)?.ok())
+    }
+
+    /// Why there is no solution within `limits`, unless there is one.
+    pub fn conflict(&mut self, limits: &[VersionSetId]) -> Result<Option<ConflictGraph>> {
+        Ok(self.attempt(limits)?.err().map(|conflict| conflict.graph(&self.solver)))
+    }
+
+    fn attempt(&mut self, limits: &[VersionSetId]) -> Result<Result<Picked, Conflict>> {
         let mut bans = Vec::new();
         loop {
             let requirements = self.root_requirements();
             let constraints = [&self.constraints[..], limits, &bans].concat();
+            let start = std::time::Instant::now();
             let result = self
                 .solver
                 .solve(resolvo::Problem::new().requirements(requirements).constraints(constraints));
             self.provider().take_failure()?;
+            self.provider().problem.session.progress.detail(format_args!(
+                "{} for {} under {} limits, in {:.1?}",
+                if result.is_ok() { "Solved" } else { "No solution" },
+                self.provider().python_and_platform(),
+                limits.len() + bans.len(),
+                start.elapsed()
+            ));
             let chosen = match result {
                 Ok(chosen) => chosen,
                 Err(UnsolvableOrCancelled::Unsolvable(conflict)) => {
-                    return Ok(Err(Box::new(conflict.graph(&self.solver))));
+                    return Ok(Err(conflict));
                 }
                 Err(UnsolvableOrCancelled::Cancelled(_)) => {
                     return Err(Error::io("the solve was cancelled"));
@@ -182,63 +198,77 @@ impl<'a> Search<'a> {
 
     /// The best solution within `limits`. Left alone, a solver would take an ancient release of one
     /// direct dependency to keep another, so each is raised in turn, dependents first.
-    pub fn optimise(&mut self, limits: &[VersionSetId]) -> Result<Outcome> {
-        let mut goals = self.goals()?;
-        let mut tops = Vec::new();
-        for goal in &mut goals {
-            for &limit in
-                limits.iter().filter(|&&limit| self.provider().set(limit).name == goal.name)
-            {
-                goal.options = self.provider().filter(&goal.options, limit, false);
-            }
-            let Some(top) = self.first_viable(&goal.options)? else { return self.solve(limits) };
-            tops.push(top);
-        }
+    pub fn optimise(&mut self, limits: &[VersionSetId]) -> Result<Option<Picked>> {
+        let goals = self.goals()?;
+        let mut limits = limits.to_vec();
+        let Some(tops) = self.tops(&goals, &limits)? else { return Ok(None) };
         let ideal: Vec<_> =
             goals.iter().zip(&tops).map(|(goal, &top)| self.at_least(goal, top)).collect();
-        if let Ok(picked) = self.solve(&[limits, &ideal].concat())? {
-            return Ok(Ok(picked));
+        if let Some(picked) = self.solve(&[&limits[..], &ideal].concat())? {
+            return Ok(Some(picked));
         }
-        let mut limits = limits.to_vec();
-        let mut best: Option<Picked> = None;
+        let mut best = None;
         for index in self.dependents_first(&tops)? {
-            let (goal, top) = (&goals[index], tops[index]);
-            let tier = |search: &Self, id| search.provider().candidate(id).tier;
-            let chosen = |picked: &Picked| picked.by_name.get(&goal.name).copied().unwrap_or(top);
-            let mut current = match best.take() {
-                Some(picked) if tier(self, chosen(&picked)) <= tier(self, top) => picked,
-                earlier => match (self.solve(&[&limits[..], &[ideal[index]]].concat())?, earlier) {
-                    (Ok(picked), _) | (Err(_), Some(picked)) => picked,
-                    (Err(_), None) => match self.solve(&limits)? {
-                        Ok(picked) => picked,
-                        Err(conflict) => return Ok(Err(conflict)),
-                    },
-                },
+            let goal = &goals[index];
+            let Some(picked) = self.raise(goal, tops[index], &limits, best)? else {
+                return Ok(None);
             };
-            while let Some(&better) =
-                goal.options.iter().rfind(|&&id| tier(self, id) < tier(self, chosen(&current)))
-                && tier(self, better) > tier(self, top)
-                && let Ok(picked) =
-                    self.solve(&[&limits[..], &[self.at_least(goal, better)]].concat())?
-            {
-                current = picked;
-            }
-            limits.push(self.at_least(goal, chosen(&current)));
-            best = Some(current);
+            limits.extend(picked.by_name.get(&goal.name).map(|&id| self.at_least(goal, id)));
+            best = Some(picked);
         }
-        match best {
-            Some(picked) => Ok(Ok(Picked { limits, ..picked })),
-            None => self.solve(&limits),
-        }
+        Ok(best.map(|picked| Picked { limits, ..picked }))
     }
 
-    fn first_viable(&self, options: &[SolvableId]) -> Result<Option<SolvableId>> {
-        for &id in options {
-            if self.provider().rejection_of(&self.provider().candidate(id).kind)?.is_none() {
-                return Ok(Some(id));
+    /// The best that each goal can hope for; `None` if one has no hope.
+    fn tops(&self, goals: &[Goal], limits: &[VersionSetId]) -> Result<Option<Vec<SolvableId>>> {
+        let binding =
+            self.roots.iter().flat_map(|root| &root.sets).chain(&self.constraints).chain(limits);
+        let mut lookahead = Lookahead::new(self.provider(), binding.copied());
+        goals.iter().map(|goal| lookahead.first_hopeful(&goal.options)).collect()
+    }
+
+    /// A solution within `limits` in which `goal` is as good as it can be. `known` is any such solution.
+    fn raise(
+        &mut self,
+        goal: &Goal,
+        top: SolvableId,
+        limits: &[VersionSetId],
+        known: Option<Picked>,
+    ) -> Result<Option<Picked>> {
+        let tier_in = |search: &Self, picked: &Picked| {
+            search.provider().candidate(picked.by_name.get(&goal.name).copied().unwrap_or(top)).tier
+        };
+        if known
+            .as_ref()
+            .is_some_and(|known| tier_in(self, known) <= self.provider().candidate(top).tier)
+        {
+            return Ok(known);
+        }
+        // What has been settled since may have ended the hope of the first few.
+        let Some(&[top]) = self.tops(std::slice::from_ref(goal), limits)?.as_deref() else {
+            return Ok(known);
+        };
+        let top_tier = self.provider().candidate(top).tier;
+        if let Some(picked) = self.solve(&[limits, &[self.at_least(goal, top)]].concat())? {
+            return Ok(Some(picked));
+        }
+        let Some(mut current) =
+            known.map_or_else(|| self.solve(limits), |known| Ok(Some(known)))?
+        else {
+            return Ok(None);
+        };
+        loop {
+            let between = top_tier + 1..tier_in(self, &current);
+            let next = goal
+                .options
+                .iter()
+                .rfind(|&&id| between.contains(&self.provider().candidate(id).tier));
+            let Some(&next) = next else { return Ok(Some(current)) };
+            match self.solve(&[limits, &[self.at_least(goal, next)]].concat())? {
+                Some(better) => current = better,
+                None => return Ok(Some(current)),
             }
         }
-        Ok(None)
     }
 
     /// Limits a goal to candidates as good as `floor`.
