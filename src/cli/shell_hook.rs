@@ -6,7 +6,6 @@ use clap::ValueEnum;
 use super::run::ActivationArgs;
 use super::{Context, Format, Status, output};
 use crate::diagnostic::Result;
-use crate::install::is_variable_name;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +26,7 @@ enum Shell {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let activation = args.activation.prepare(context)?;
-    let changes = activation.changes().filter(|(name, _)| is_variable_name(name));
+    let changes = activation.changes();
     let changes: BTreeMap<_, _> =
         changes.map(|(name, value)| (name, value.map(|value| value.to_string_lossy()))).collect();
     if context.format == Format::Json {

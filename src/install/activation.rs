@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::activation_scripts;
 use super::folder::children;
 use crate::diagnostic::{Error, Result};
+use crate::manifest::is_variable_name;
 use crate::progress::Progress;
 
 /// Conda's value for "unset this".
@@ -76,7 +77,7 @@ impl Activation {
             let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
             let bare = after.split_at(after.find(|c| !is_name_char(c)).unwrap_or(after.len()));
             text = match braced.unwrap_or(bare) {
-                (name, rest) if is_name(name) => {
+                (name, rest) if is_variable_name(name) => {
                     expanded.push(self.get(name).unwrap_or_default());
                     rest
                 }
@@ -93,11 +94,6 @@ impl Activation {
 
 pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
-}
-
-/// Whether a shell can have a variable of this name.
-pub fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_char)
 }
 
 /// `path` with the environment's programs first, and only there.
@@ -138,7 +134,7 @@ fn declared_variables(prefix: &Path) -> Result<BTreeMap<String, String>> {
         |value: serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     Ok(variables
         .into_iter()
-        .filter(|(name, _)| is_name(name))
+        .filter(|(name, _)| is_variable_name(name))
         .map(|(name, v)| (name, text(v)))
         .collect())
 }

@@ -9,12 +9,13 @@ use std::process::Stdio;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 
-use super::activation::{Activation, is_name, is_name_char, shell};
+use super::activation::{Activation, is_name_char, shell};
 use super::folder::children;
 use super::prefix::OWN_FOLDER;
 use super::state;
 use crate::diagnostic::{Error, Result};
 use crate::files::write_atomic;
+use crate::manifest::is_variable_name;
 use crate::model::Sha256;
 use crate::progress::Progress;
 
@@ -79,7 +80,7 @@ fn inputs(prefix: &Path, text: &str, changes: &Changes, before: &Activation) -> 
 }
 
 fn is_tracked(name: &str) -> bool {
-    is_name(name) && !SHELL_VARIABLES.contains(&name)
+    is_variable_name(name) && !SHELL_VARIABLES.contains(&name)
 }
 
 fn variables(activation: &Activation) -> BTreeMap<String, OsString> {

@@ -31,7 +31,7 @@ mod state;
 mod store;
 mod sync;
 
-pub use activation::{Activation, is_name as is_variable_name};
+pub use activation::Activation;
 pub use audit::Environment;
 pub use file_lock::{Access, FileLock};
 pub use folder::{children, remove_tree};

@@ -131,7 +131,7 @@ pub fn install(project: &Project, target: &Target, settings: &Settings) -> Resul
         Mode::DownloadOnly => install::download(session, &goal)?,
         Mode::Install => install::sync(session, prefix, &goal)?,
     };
-    if settings.mode == Mode::Install && outcome.changed {
+    if settings.mode == Mode::Install {
         ignore_in_git(&project.root);
         outcome.findings.extend(check_native(project, target, prefix, &outcome.installed));
     }
@@ -244,6 +244,9 @@ fn check_native(
     prefix: &Prefix,
     installed: &[Package],
 ) -> Vec<Finding> {
+    if installed.is_empty() {
+        return Vec::new();
+    }
     let rules = project.rules(target);
     let framework = |package: &Package| {
         let name = package.project.as_ref()?;

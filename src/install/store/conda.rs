@@ -4,11 +4,11 @@ use std::cell::Cell;
 use std::io::{self, Read, Seek};
 use std::time::{Duration, UNIX_EPOCH};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tar::EntryType;
 
 use super::conda_info::Info;
-use super::listing::{Listing, Member, Treatment};
+use super::listing::Listing;
 use super::read_ahead::read_ahead;
 use super::unpacker::{self, Unpacker, damaged};
 use crate::diagnostic::{Error, Result};
@@ -17,24 +17,22 @@ use crate::install::paths;
 
 /// The tar reader holds an entry's long name and extended headers in memory.
 const MOST_HEADER_BYTES: u64 = 1 << 20;
-/// From this size a member of a `.conda` is decompressed on a thread of its own.
-const LARGE_BYTES: u64 = 32 << 20;
 
 pub struct CondaUnpacker<'a> {
     unpacker: &'a Unpacker,
-    members: Vec<Member>,
+    nodes: FxHashMap<String, Node>,
     folders: FxHashSet<String>,
     info: Info,
 }
 
 impl<'a> CondaUnpacker<'a> {
     pub fn new(unpacker: &'a Unpacker) -> Self {
-        Self { unpacker, members: Vec::new(), folders: FxHashSet::default(), info: Info::default() }
+        Self { unpacker, nodes: FxHashMap::default(), folders: FxHashSet::default(), info: Info::default() }
     }
 
     pub fn tar_bz2(mut self, source: &mut dyn Read) -> Result<Listing> {
         self.tar(&mut bzip2::read::MultiBzDecoder::new(source))?;
-        self.finish()
+        self.info.listing(self.nodes)
     }
 
     /// For a `.conda` whose members state their sizes before their bytes.
@@ -44,7 +42,7 @@ impl<'a> CondaUnpacker<'a> {
         {
             self.part(&mut part)?;
         }
-        self.finish()
+        self.info.listing(self.nodes)
     }
 
     pub fn seekable(mut self, source: impl Read + Seek) -> Result<Listing> {
@@ -52,20 +50,15 @@ impl<'a> CondaUnpacker<'a> {
         for index in 0..archive.len() {
             self.part(&mut archive.by_index(index).map_err(damaged)?)?;
         }
-        self.finish()
+        self.info.listing(self.nodes)
     }
 
     fn part<R: Read>(&mut self, part: &mut zip::read::ZipFile<'_, R>) -> Result<()> {
         if !part.name_raw().ends_with(b".tar.zst") {
             return Ok(());
         }
-        let is_large = part.size() >= LARGE_BYTES;
-        let mut decoder = zstd::Decoder::new(part)?;
-        if is_large {
-            read_ahead(&mut decoder, |tar| self.tar(tar))
-        } else {
-            self.tar(&mut decoder)
-        }
+        let size = part.size();
+        read_ahead(&mut zstd::Decoder::new(part)?, size, |tar| self.tar(tar))
     }
 
     fn tar(&mut self, source: &mut dyn Read) -> Result<()> {
@@ -92,38 +85,45 @@ impl<'a> CondaUnpacker<'a> {
             return self.info.keep(&path, entry, size);
         }
         let target = text(&entry.link_name_bytes().unwrap_or_default())?;
-        let member = match kind {
+        if self.nodes.contains_key(&path) {
+            return Err(unpacker::repeated(&path));
+        }
+        let node = match kind {
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 let mode = entry.header().mode().map_err(damaged)?;
                 // Shipped bytecode is valid only while its source keeps this time.
                 let seconds = entry.header().mtime().ok().map(Duration::from_secs);
                 let modified = seconds.and_then(|seconds| UNIX_EPOCH.checked_add(seconds));
                 self.make_parent(&path)?;
-                self.unpacker.file(path, entry, size, mode, modified)?
+                self.unpacker.file(path.clone(), entry, size, mode, modified)?.node
             }
             EntryType::Symlink => {
                 unpacker::check_link(&path, &target)?;
-                Member { path, node: Node::Link(target), treatment: Treatment::Link }
+                Node::Link(target)
             }
-            EntryType::Link => self.second_name(path, &target)?,
+            EntryType::Link => self.second_name(&path, &target)?,
             _ => return Err(Error::refused(format!("its `{path}` is a device or a pipe"))),
         };
-        self.members.push(member);
+        self.nodes.insert(path, node);
         Ok(())
     }
 
     /// A tar hard link, which names a file that came before.
-    fn second_name(&mut self, path: String, target: &str) -> Result<Member> {
-        let first = paths::clean(target).ok_or_else(|| unpacker::escaping_link(&path, target))?;
-        let found = self.members.iter().rev().find(|member| member.path == first);
-        let Some(content) = found.and_then(|member| member.node.content()).cloned() else {
+    fn second_name(&mut self, path: &str, target: &str) -> Result<Node> {
+        let first = paths::clean(target).ok_or_else(|| unpacker::escaping_link(path, target))?;
+        let Some(content) = self.nodes.get(&first).and_then(Node::content).cloned() else {
             return Err(damaged(format_args!("`{path}` is a hard link to no file")));
         };
-        self.unpacker.admit(&path, content.size)?;
-        self.make_parent(&path)?;
-        let mut file = fs_err::File::open(self.unpacker.path(&first))?;
-        let modified = file.metadata()?.modified().ok();
-        self.unpacker.file(path, &mut file, content.size, content.executable.into(), modified)
+        // It counts in full, since an environment may need a copy of each name.
+        self.unpacker.admit(path, content.size)?;
+        self.make_parent(path)?;
+        let first = self.unpacker.path(&first);
+        if std::fs::hard_link(&first, self.unpacker.path(path)).is_ok() {
+            return Ok(Node::File(content));
+        }
+        let mut file = fs_err::File::open(first)?;
+        let (mode, modified) = (content.executable.into(), file.metadata()?.modified().ok());
+        Ok(self.unpacker.file(path.to_owned(), &mut file, content.size, mode, modified)?.node)
     }
 
     fn make_parent(&mut self, path: &str) -> Result<()> {
@@ -133,11 +133,6 @@ impl<'a> CondaUnpacker<'a> {
             self.folders.insert(folder.to_owned());
         }
         Ok(())
-    }
-
-    fn finish(mut self) -> Result<Listing> {
-        unpacker::sort(&mut self.members)?;
-        self.info.listing(self.members)
     }
 }
 

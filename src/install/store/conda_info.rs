@@ -69,12 +69,12 @@ impl Info {
         }
     }
 
-    pub fn listing(&self, members: Vec<Member>) -> Result<Listing> {
+    pub fn listing(&self, nodes: FxHashMap<String, Node>) -> Result<Listing> {
         let index: IndexJson =
             self.json(INDEX)?.ok_or_else(|| damaged(format_args!("it has no {INDEX}")))?;
         let mut members = match self.json::<PathsJson>(PATHS)? {
-            Some(listed) => select(members, listed.paths)?,
-            None => self.treat_without_paths_json(members)?,
+            Some(listed) => select(&nodes, listed.paths)?,
+            None => self.treat_without_paths_json(nodes)?,
         };
         unpacker::sort(&mut members)?;
         if index.noarch != "python" {
@@ -92,7 +92,7 @@ impl Info {
     }
 
     /// Packages from before 2017 list their special files in `has_prefix` and `no_link`.
-    fn treat_without_paths_json(&self, mut members: Vec<Member>) -> Result<Vec<Member>> {
+    fn treat_without_paths_json(&self, nodes: FxHashMap<String, Node>) -> Result<Vec<Member>> {
         let text = |name| self.0.get(name).map_or("", String::as_str);
         let mut treatments: FxHashMap<_, _> =
             text(NO_LINK).lines().map(|path| (path.to_owned(), Treatment::Copy)).collect();
@@ -102,17 +102,15 @@ impl Info {
             let path = file.relative_path.to_string_lossy().into_owned();
             treatments.insert(path, placeholder(file.prefix.to_string(), Some(file.file_mode)));
         }
-        for member in &mut members {
-            member.treatment = treatments.remove(&member.path).unwrap_or(Treatment::Link);
-        }
-        Ok(members)
+        let member = |(path, node)| {
+            Member { treatment: treatments.remove(&path).unwrap_or(Treatment::Link), path, node }
+        };
+        Ok(nodes.into_iter().map(member).collect())
     }
 }
 
 /// The members that `paths.json` lists, which are the ones that conda installs.
-fn select(members: Vec<Member>, listed: Vec<PathEntry>) -> Result<Vec<Member>> {
-    let nodes: FxHashMap<_, _> =
-        members.into_iter().map(|member| (member.path, member.node)).collect();
+fn select(nodes: &FxHashMap<String, Node>, listed: Vec<PathEntry>) -> Result<Vec<Member>> {
     let member = |entry: PathEntry| {
         let path = unpacker::inside(&entry.path)?;
         let node = match nodes.get(&path) {

@@ -70,7 +70,7 @@ impl<'a> Download<'a> {
         let listing = if package.is_conda() {
             CondaUnpacker::new(&unpacker).seekable(BufReader::new(file))
         } else {
-            wheel::unpack(&file, &package.name, &unpacker)
+            wheel::unpack(&file, &package.filename, &unpacker)
         };
         listing.map_err(blame)
     }

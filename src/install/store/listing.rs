@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::content;
 use crate::install::node::Node;
+use crate::model::Sha256;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Listing {
@@ -44,6 +46,19 @@ pub struct EntryPoint {
     pub name: String,
     pub module: String,
     pub function: String,
+}
+
+impl Listing {
+    /// Its files and links as builds are compared by.
+    pub fn as_content(&self) -> Vec<content::Member> {
+        let describe = |member: &Member| content::Member {
+            path: member.path.clone(),
+            sha256: member.node.content().map(|file| Sha256(file.sha256)),
+            size: member.node.content().map_or(0, |file| file.size),
+            has_placeholder: matches!(member.treatment, Treatment::Placeholder { .. }),
+        };
+        self.members.iter().filter(|member| member.node != Node::Folder).map(describe).collect()
+    }
 }
 
 impl EntryPoint {

@@ -7,15 +7,15 @@ mod entry;
 mod listing;
 mod patch;
 mod read_ahead;
+mod schedule;
 mod unpacker;
 mod upkeep;
 mod wheel;
 
-use std::cmp::Reverse;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rayon::prelude::*;
@@ -32,6 +32,7 @@ use self::entry::{Lookup, Spoiled};
 use super::file_lock::{Access, FileLock, is_read_only};
 use super::node::{Node, Scrutiny};
 use super::paths;
+use crate::content;
 use crate::diagnostic::{Error, Result};
 use crate::model::{Package, Sha256};
 use crate::progress::{Amount, Task};
@@ -42,7 +43,6 @@ const UNFINISHED: &str = "unfinished";
 const LOCKS: &str = "locks";
 /// Shared by every sync, and exclusive to whoever deletes entries.
 const STORE_LOCK: &str = "store.lock";
-const DOWNLOADS_AT_ONCE: usize = 16;
 /// From this size an archive has a progress bar of its own.
 const OWN_BAR_BYTES: u64 = 16 << 20;
 
@@ -103,35 +103,16 @@ impl<'a> Store<'a> {
         Entry::look_up(&root.join(archive.sha256.to_string()), archive.sha256, self.scrutiny, true)
     }
 
-    fn fetch_all(&self, mut queue: Vec<(&Archive, &OnceLock<Entry>)>) -> Result<()> {
-        if queue.is_empty() {
+    fn fetch_all(&self, wanted: Vec<(&Archive, &OnceLock<Entry>)>) -> Result<()> {
+        if wanted.is_empty() {
             return Ok(());
         }
-        queue.sort_by_key(|(archive, _)| Reverse(archive.package.size));
-        let bytes = queue.iter().filter_map(|(archive, _)| archive.package.size);
-        let amount = Amount::Bytes(bytes.fold(0, u64::saturating_add));
-        let total = self.session.progress.start("Downloading", amount);
-        let (next, cancelled, failure) =
-            (AtomicUsize::new(0), AtomicBool::new(false), OnceLock::new());
-        let work = || {
-            while let Some((archive, slot)) = queue.get(next.fetch_add(1, Ordering::Relaxed))
-                && !cancelled.load(Ordering::Relaxed)
-            {
-                match self.fetch(archive, &*total, &cancelled) {
-                    Ok(entry) => drop(slot.set(entry)),
-                    Err(error) => {
-                        failure.get_or_init(|| error);
-                        cancelled.store(true, Ordering::Relaxed);
-                    }
-                }
-            }
-        };
-        std::thread::scope(|scope| {
-            for _ in 0..queue.len().min(DOWNLOADS_AT_ONCE) {
-                scope.spawn(work);
-            }
-        });
-        failure.into_inner().map_or(Ok(()), Err)
+        let size = |(archive, _): &(&Archive, _)| archive.package.size.unwrap_or_default();
+        let bytes = wanted.iter().map(size).fold(0, u64::saturating_add);
+        let total = self.session.progress.start("Downloading", Amount::Bytes(bytes));
+        schedule::run(wanted, size, |(archive, slot), cancelled| {
+            self.fetch(archive, &*total, cancelled).map(|entry| drop(slot.set(entry)))
+        })
     }
 
     fn fetch(&self, archive: &Archive, total: &dyn Task, cancelled: &AtomicBool) -> Result<Entry> {
@@ -195,8 +176,8 @@ impl<'a> Store<'a> {
         let listing =
             Download::new(source, package, bars, cancelled).unpack(archive.sha256, &files)?;
         if archive.built.is_none() {
-            let mut downloaded = self.downloaded.lock().unwrap_or_else(PoisonError::into_inner);
-            downloaded.push(package.size);
+            self.downloaded.lock().unwrap_or_else(PoisonError::into_inner).push(package.size);
+            content::confirm(self.session, package, listing.as_content());
         }
         Entry::publish(scratch.path(), listing, &root.join(name), archive.sha256, found)
     }

@@ -5,14 +5,20 @@ use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
 use crate::install::node::fill;
 
+/// Below this size a second thread costs more than it gives.
+const LARGE_BYTES: u64 = 32 << 20;
 const CHUNK_BYTES: usize = 512 << 10;
 const CHUNKS_AHEAD: usize = 4;
 
-/// Reads `source` on this thread, while `consume` takes its bytes on another.
+/// Reads `source` on this thread, while `consume` takes its bytes on another if `size` is large.
 pub fn read_ahead<T: Send>(
     source: &mut dyn Read,
+    size: u64,
     consume: impl FnOnce(&mut dyn Read) -> T + Send,
 ) -> T {
+    if size < LARGE_BYTES {
+        return consume(source);
+    }
     let (send_full, full) = sync_channel(CHUNKS_AHEAD);
     let (spent, receive_spent) = channel();
     std::thread::scope(|scope| {
@@ -63,7 +69,7 @@ mod tests {
         let bytes: Vec<u8> = (0..=250).collect::<Vec<_>>().repeat(CHUNK_BYTES / 30);
         for size in [0, 1, CHUNK_BYTES, bytes.len()] {
             let mut seen = Vec::new();
-            read_ahead(&mut &bytes[..size], |source| source.read_to_end(&mut seen)).unwrap();
+            read_ahead(&mut &bytes[..size], LARGE_BYTES, |source| source.read_to_end(&mut seen)).unwrap();
             assert!(seen == bytes[..size]);
         }
     }
@@ -71,7 +77,7 @@ mod tests {
     #[test]
     fn a_consumer_that_stops_ends_an_endless_source() {
         let mut first = [0];
-        read_ahead(&mut io::repeat(7), |source| source.read_exact(&mut first)).unwrap();
+        read_ahead(&mut io::repeat(7), LARGE_BYTES, |source| source.read_exact(&mut first)).unwrap();
         assert_eq!(first, [7]);
     }
 }

@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use zip::ZipArchive;
 
 use super::listing::{EntryPoint, Kind, Listing, Member, check_script_name};
+use super::read_ahead::read_ahead;
 use super::unpacker::{self, Unpacker, damaged};
 use crate::diagnostic::{Error, Result};
+use crate::index;
 use crate::install::paths;
-use crate::model::ProjectName;
 
 const SCHEMES: [&str; 5] = ["purelib", "platlib", "scripts", "headers", "data"];
 
@@ -24,13 +25,14 @@ struct Planned {
     is_link: bool,
 }
 
-pub fn unpack(file: &File, project: &str, unpacker: &Unpacker) -> Result<Listing> {
+pub fn unpack(file: &File, filename: &str, unpacker: &Unpacker) -> Result<Listing> {
     let archive = ZipArchive::new(FileCursor::new(file)?).map_err(damaged)?;
     if archive.has_duplicate_names() {
         return Err(Error::refused("it holds a file name more than once"));
     }
     let mut planned = plan(&archive, unpacker)?;
-    let dist_info = find_dist_info(&planned, project)?;
+    let names: Vec<_> = planned.iter().map(|file| file.path.clone()).collect();
+    let dist_info = index::dist_info(&names, filename).map_err(damaged)?;
     check_contents(&planned, &dist_info)?;
     let mut folders = Vec::from_iter(paths::folders(planned.iter().map(|file| file.path.as_str())));
     folders.sort_unstable();
@@ -40,7 +42,8 @@ pub fn unpack(file: &File, project: &str, unpacker: &Unpacker) -> Result<Listing
     planned.sort_by_key(|file| Reverse(file.size >> 20));
     let extract = |archive: &mut ZipArchive<_>, file: Planned| {
         let mut source = archive.by_index(file.index).map_err(damaged)?;
-        let member = unpacker.file(file.path, &mut source, file.size, file.mode, None)?;
+        let member = read_ahead(&mut source, file.size, |source| {
+ unpacker.file(file.path, source, file.size, file.mode, None)})?;
         if file.is_link {
             // Wheels have no links: as with pip, it becomes a file that holds the target.
             unpacker::check_link(&member.path, &read(unpacker, &member.path)?)?;
@@ -72,21 +75,6 @@ fn plan(archive: &ZipArchive<FileCursor<'_>>, unpacker: &Unpacker) -> Result<Vec
         }
     }
     Ok(planned)
-}
-
-fn find_dist_info(planned: &[Planned], project: &str) -> Result<String> {
-    let normal = |name: &str| name.parse::<ProjectName>().ok();
-    let is_ours = |folder: &&str| {
-        let stem = folder.strip_suffix(".dist-info").unwrap_or_default();
-        let mut names = stem.match_indices('-').map(|(end, _)| &stem[..end]).chain([stem]);
-        !folder.contains('/') && names.any(|name| normal(name) == normal(project))
-    };
-    let folders = planned.iter().filter_map(|file| file.path.strip_suffix("/METADATA"));
-    match folders.filter(is_ours).collect::<Vec<_>>()[..] {
-        [folder] => Ok(folder.to_owned()),
-        [] => Err(damaged(format_args!("it has no .dist-info/METADATA for {project}"))),
-        _ => Err(damaged(format_args!("it has several .dist-info folders for {project}"))),
-    }
 }
 
 fn check_contents(planned: &[Planned], dist_info: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::kit::{Project, conda, conda_py, cuda_target, wheel};
 #[test]
 fn a_dry_run_gives_the_download_size_and_writes_nothing() {
     let (lib, tool) = (conda("lib", "1.0").file("a", ""), conda("tool", "1.0").file("b", ""));
-    let project = project_with(&[lib.clone()], &[]);
+    let project = project_with(std::slice::from_ref(&lib), &[]);
     let before = snapshot(&project.root);
     project
         .run("sync --dry-run")
