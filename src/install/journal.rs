@@ -71,8 +71,10 @@ impl<'a> Transaction<'a> {
         let mut folders = Vec::from_iter(folders);
         folders.sort_unstable();
         for folder in folders.iter().rev() {
-            // This fails for each that is still in use.
-            let _ = std::fs::remove_dir(self.prefix.root().join(folder));
+            match fs_err::remove_dir(self.prefix.root().join(folder)) {
+                Err(error) if !is_in_use_or_gone(&error) => return Err(error.into()),
+                _ => {}
+            }
         }
         Ok(())
     }
@@ -142,6 +144,11 @@ impl Drop for Transaction<'_> {
         // If undoing fails, the journal stays, and the next command tries again and reports it.
         let _ = recover(self.prefix);
     }
+}
+
+fn is_in_use_or_gone(error: &std::io::Error) -> bool {
+    use std::io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, NotADirectory, NotFound, ResourceBusy};
+    matches!(error.kind(), DirectoryNotEmpty | AlreadyExists | ResourceBusy | NotFound | NotADirectory)
 }
 
 pub fn is_open(prefix: &Prefix) -> bool {

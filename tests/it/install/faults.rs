@@ -90,8 +90,9 @@ fn after_a_kill_anywhere_in_an_upgrade_the_next_command_recovers() {
     let upgrade = Upgrade::new();
     let project = &upgrade.project;
     let (mut kills, mut half_changed) = (0, 0);
-    for point in (1..).step_by(2) {
-        upgrade.go_back();
+    // Each round goes the other way, from where the last one ended.
+    for (point, side) in (1..).step_by(2).zip([0, 1].into_iter().cycle()) {
+        upgrade.ask_for(side);
         if faulty(project, "sync", &[("AT", &point)]).code.is_some() {
             break;
         }
@@ -104,9 +105,10 @@ fn after_a_kill_anywhere_in_an_upgrade_the_next_command_recovers() {
             assert!(upgrade.installed().is_some(), "run started in a mix after a kill at {point}");
         }
         project.run("sync").success().never_says("Repaired");
-        assert_eq!(upgrade.installed(), Some(1), "after a kill at {point}");
+        assert_eq!(upgrade.installed(), Some(side), "after a kill at {point}");
         assert_eq!(project.run("verify --format json").success().findings(), [""; 0]);
     }
+    println!("COUNT {kills} {half_changed}");
     assert!(kills >= 50 && half_changed >= 10, "{kills} kills, {half_changed} in mid-change");
 }
 
