@@ -147,8 +147,13 @@ impl Drop for Transaction<'_> {
 }
 
 fn is_in_use_or_gone(error: &std::io::Error) -> bool {
-    use std::io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, NotADirectory, NotFound, ResourceBusy};
-    matches!(error.kind(), DirectoryNotEmpty | AlreadyExists | ResourceBusy | NotFound | NotADirectory)
+    use std::io::ErrorKind::{
+        AlreadyExists, DirectoryNotEmpty, NotADirectory, NotFound, ResourceBusy,
+    };
+    matches!(
+        error.kind(),
+        DirectoryNotEmpty | AlreadyExists | ResourceBusy | NotFound | NotADirectory
+    )
 }
 
 pub fn is_open(prefix: &Prefix) -> bool {

@@ -27,7 +27,12 @@ pub struct CondaUnpacker<'a> {
 
 impl<'a> CondaUnpacker<'a> {
     pub fn new(unpacker: &'a Unpacker) -> Self {
-        Self { unpacker, nodes: FxHashMap::default(), folders: FxHashSet::default(), info: Info::default() }
+        Self {
+            unpacker,
+            nodes: FxHashMap::default(),
+            folders: FxHashSet::default(),
+            info: Info::default(),
+        }
     }
 
     pub fn tar_bz2(mut self, source: &mut dyn Read) -> Result<Listing> {

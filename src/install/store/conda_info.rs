@@ -102,8 +102,10 @@ impl Info {
             let path = file.relative_path.to_string_lossy().into_owned();
             treatments.insert(path, placeholder(file.prefix.to_string(), Some(file.file_mode)));
         }
-        let member = |(path, node)| {
-            Member { treatment: treatments.remove(&path).unwrap_or(Treatment::Link), path, node }
+        let member = |(path, node)| Member {
+            treatment: treatments.remove(&path).unwrap_or(Treatment::Link),
+            path,
+            node,
         };
         Ok(nodes.into_iter().map(member).collect())
     }

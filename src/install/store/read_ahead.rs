@@ -69,7 +69,8 @@ mod tests {
         let bytes: Vec<u8> = (0..=250).collect::<Vec<_>>().repeat(CHUNK_BYTES / 30);
         for size in [0, 1, CHUNK_BYTES, bytes.len()] {
             let mut seen = Vec::new();
-            read_ahead(&mut &bytes[..size], LARGE_BYTES, |source| source.read_to_end(&mut seen)).unwrap();
+            read_ahead(&mut &bytes[..size], LARGE_BYTES, |source| source.read_to_end(&mut seen))
+                .unwrap();
             assert!(seen == bytes[..size]);
         }
     }
@@ -77,7 +78,8 @@ mod tests {
     #[test]
     fn a_consumer_that_stops_ends_an_endless_source() {
         let mut first = [0];
-        read_ahead(&mut io::repeat(7), LARGE_BYTES, |source| source.read_exact(&mut first)).unwrap();
+        read_ahead(&mut io::repeat(7), LARGE_BYTES, |source| source.read_exact(&mut first))
+            .unwrap();
         assert_eq!(first, [7]);
     }
 }

@@ -43,7 +43,8 @@ pub fn unpack(file: &File, filename: &str, unpacker: &Unpacker) -> Result<Listin
     let extract = |archive: &mut ZipArchive<_>, file: Planned| {
         let mut source = archive.by_index(file.index).map_err(damaged)?;
         let member = read_ahead(&mut source, file.size, |source| {
- unpacker.file(file.path, source, file.size, file.mode, None)})?;
+            unpacker.file(file.path, source, file.size, file.mode, None)
+        })?;
         if file.is_link {
             // Wheels have no links: as with pip, it becomes a file that holds the target.
             unpacker::check_link(&member.path, &read(unpacker, &member.path)?)?;

@@ -108,7 +108,6 @@ fn after_a_kill_anywhere_in_an_upgrade_the_next_command_recovers() {
         assert_eq!(upgrade.installed(), Some(side), "after a kill at {point}");
         assert_eq!(project.run("verify --format json").success().findings(), [""; 0]);
     }
-    println!("COUNT {kills} {half_changed}");
     assert!(kills >= 50 && half_changed >= 10, "{kills} kills, {half_changed} in mid-change");
 }
 
