@@ -3,6 +3,7 @@
 from functools import partial
 
 import torch
+
 from harness import measure_leak
 
 # What leaks is a copy of the call stack, which a lambda would deepen.

@@ -5,6 +5,7 @@ from typing import Any, Callable
 import torch
 import triton
 import triton.language as tl
+
 from harness import finish, torch_device
 
 

@@ -49,13 +49,16 @@ pub fn clobbers(environment: &Environment, tool: Tool) -> Vec<Finding> {
         let (first, second) = (&installed[first].package, &installed[second].package);
         let is_one_project = first.project.is_some() && first.project == second.project;
         // The members of a namespace each bring their own wording of its `__init__.py`.
-        if is_one_project
-            || paths.iter().all(|path| path.ends_with("__init__.py")) && paths.len() < 2
-        {
+        if is_one_project || paths.iter().all(|path| path.ends_with("__init__.py")) {
             return None;
         }
         let library = paths.iter().find(|path| is_shared_object(path));
-        let severity = if library.is_some() { Severity::Error } else { Severity::Warning };
+        let severity = match paths[..] {
+            _ if library.is_some() => Severity::Error,
+            // A lone script beside the packages is a slip in packaging, which nothing imports.
+            [only] if environment.relative(only).iter().count() == 1 => Severity::Note,
+            _ => Severity::Warning,
+        };
         let shown = environment.relative(library.or(paths.first())?).display();
         let message = format!(
             "{first} and {second} both write {shown}{}, with different bytes",

@@ -44,6 +44,13 @@ pub fn read(file: &LockFile<'_>) -> Result<Vec<Stack>> {
     }
     let mut platforms = BTreeMap::<&str, Vec<Package>>::new();
     for row in &document.package {
+        if row.manager != "conda" {
+            file.check_wheel(&row.name, row.version.as_deref())?;
+        } else if row.package().is_none() {
+            return Err(
+                file.invalid(format!("the url of `{}` is not that of a conda package", row.name))
+            );
+        }
         let packages = platforms.entry(&row.platform).or_default();
         // A package has a row for each category that needs it.
         let package = row.package().filter(|package| !packages.contains(package));

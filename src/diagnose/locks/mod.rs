@@ -77,6 +77,14 @@ impl LockFile<'_> {
         Error::input(format!("{}: {cause}", self.path.display()))
     }
 
+    /// Refuses an entry that would otherwise be left out unnoticed.
+    fn check_wheel(&self, name: &str, version: Option<&str>) -> Result<()> {
+        let version = version.unwrap_or("0");
+        let invalid =
+            || self.invalid(format!("`{name} {version}` is not a valid project and version"));
+        super::wheel_package(name, version).map(drop).ok_or_else(invalid)
+    }
+
     fn too_new(&self, version: impl std::fmt::Display) -> Error {
         self.invalid(format!("its format version, {version}, is newer than this gpuenv reads"))
             .hint("upgrade gpuenv")

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{LockFile, conda_from_url, platform, with_archive};
 use crate::diagnose::{Stack, wheel_package};
 use crate::diagnostic::Result;
-use crate::model::Package;
+use crate::model::{Package, Platform};
 use crate::policy::Tool;
 use crate::verify::environment::{applying, marker_environment};
 
@@ -76,35 +76,46 @@ pub fn read(file: &LockFile<'_>) -> Result<Vec<Stack>> {
             let named = document.platforms.iter().find(|platform| platform.name == *name);
             let subdir = named.and_then(|named| named.subdir.as_ref()).unwrap_or(name);
             let Some(platform) = platform(subdir) else { continue };
-            let (mut conda, mut wheels) = (Vec::new(), Vec::new());
-            for reference in references {
-                let Some(address) = reference.address() else { continue };
-                let record = records.get(address).ok_or_else(|| {
-                    let archive = crate::diagnose::file_in_url(address);
-                    file.invalid(format!(
-                        "environment `{environment}` lists {archive}, which is not under `packages`"
-                    ))
-                })?;
-                if reference.conda.is_some() {
-                    conda.extend(conda_from_url(
-                        address,
-                        record.depends.clone(),
-                        record.sha256.as_deref(),
-                    ));
-                } else {
-                    wheels.push(*record);
-                }
-            }
-            let mut stack =
-                Stack::whole(&format!("{environment}/{name}"), platform, conda, Tool::Pixi);
-            let markers = marker_environment(platform, stack.python.as_deref());
-            stack
-                .packages
-                .extend(wheels.into_iter().filter_map(|record| wheel(record, markers.as_ref())));
-            stacks.push(stack);
+            stacks.push(stack(
+                file,
+                &format!("{environment}/{name}"),
+                platform,
+                references,
+                &records,
+            )?);
         }
     }
     Ok(stacks)
+}
+
+fn stack(
+    file: &LockFile<'_>,
+    name: &str,
+    platform: Platform,
+    references: &[Record],
+    records: &BTreeMap<&str, &Record>,
+) -> Result<Stack> {
+    let (mut conda, mut wheels) = (Vec::new(), Vec::new());
+    // A conda package that pixi builds from source has no address, and no build to judge.
+    for (address, reference) in references.iter().filter_map(|one| Some((one.address()?, one))) {
+        let record = records.get(address).ok_or_else(|| {
+            let archive = crate::diagnose::file_in_url(address);
+            file.invalid(format!("{name} lists {archive}, which is not under `packages`"))
+        })?;
+        if reference.conda.is_some() {
+            conda.extend(conda_from_url(address, record.depends.clone(), record.sha256.as_deref()));
+        } else {
+            file.check_wheel(
+                record.name.as_deref().unwrap_or_default(),
+                record.version.as_deref(),
+            )?;
+            wheels.push(*record);
+        }
+    }
+    let mut stack = Stack::whole(name, platform, conda, Tool::Pixi);
+    let markers = marker_environment(platform, stack.python.as_deref());
+    stack.packages.extend(wheels.into_iter().filter_map(|record| wheel(record, markers.as_ref())));
+    Ok(stack)
 }
 
 fn wheel(record: &Record, markers: Option<&uv_pep508::MarkerEnvironment>) -> Option<Package> {

@@ -54,6 +54,10 @@ pub fn read(file: &LockFile<'_>) -> Result<Vec<Stack>> {
     if document.lock_version.split('.').next() != Some("1") {
         return Err(file.too_new(&document.lock_version));
     }
+    document
+        .packages
+        .iter()
+        .try_for_each(|entry| file.check_wheel(&entry.name, entry.version.as_deref()))?;
     let tool = if document.created_by.as_deref() == Some("uv") { Tool::Uv } else { Tool::Pip };
     Ok(file.by_python("", tool, document.requires_python.as_ref(), |markers| {
         let applies =

@@ -13,7 +13,8 @@ pub fn read(file: &LockFile<'_>) -> Result<Vec<Stack>> {
     let unreadable = |error: Error| {
         error.hint("doctor reads pixi.lock, conda-lock.yml, uv.lock, pylock.toml and pinned requirements.txt")
     };
-    let all = requirements::read(file.path, &std::env::current_dir()?).map_err(unreadable)?;
+    let all =
+        requirements::parse(file.path, file.text, &std::env::current_dir()?).map_err(unreadable)?;
     let loose = all.listed.iter().filter(|listed| pinned(listed).is_none());
     let loose: Vec<&str> = loose.map(|listed| listed.requirement.name.as_str()).collect();
     if !loose.is_empty() && loose.len() == all.listed.len() {

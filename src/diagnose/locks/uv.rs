@@ -86,6 +86,10 @@ pub fn read(file: &LockFile<'_>) -> Result<Vec<Stack>> {
     if document.version > 1 {
         return Err(file.too_new(document.version));
     }
+    document
+        .package
+        .iter()
+        .try_for_each(|entry| file.check_wheel(&entry.name, entry.version.as_deref()))?;
     let choices: BTreeSet<&Choice> = document.conflicts.iter().flatten().collect();
     let stacks = |chosen: Option<&Choice>| {
         let label = chosen.map(|choice| format!(" with {}{}", choice.extra, choice.group));

@@ -49,7 +49,8 @@ const LABELS: [&str; 19] = [
 #[derive(Default)]
 pub struct Report<'a> {
     fields: BTreeMap<&'static str, &'a str>,
-    pub rows: Vec<Package>,
+    /// Each with the tool that listed it.
+    rows: Vec<(&'a str, Package)>,
 }
 
 pub fn reports(text: &str) -> Vec<Report<'_>> {
@@ -72,7 +73,9 @@ pub fn reports(text: &str) -> Vec<Report<'_>> {
             reports.push(std::mem::take(&mut report));
         }
         match (mark.get(1), label) {
-            (Some(tool), _) => report.rows.extend(row(tool.as_str(), value)),
+            (Some(tool), _) => {
+                report.rows.extend(row(tool.as_str(), value).map(|row| (tool.as_str(), row)))
+            }
             // Prose may use a label too, before the report or after it.
             (_, Some(label)) if report.fields.len() > 4 && report.fields.contains_key(label) => {}
             (_, Some(label)) => drop(report.fields.insert(label, value)),
@@ -99,6 +102,17 @@ fn row(tool: &str, value: &str) -> Option<Package> {
 }
 
 impl Report<'_> {
+    /// Old reports list both `pip` and `pip3`, which may belong to two Pythons. The one that has the
+    /// imported torch counts.
+    pub fn rows(&self) -> Vec<Package> {
+        let pips = self.rows.iter().filter(|(tool, _)| *tool != "conda");
+        let is_imported =
+            |row: &Package| row.name == "torch" && self.word(TORCH).starts_with(&row.version);
+        let pip = pips.max_by_key(|(tool, row)| (is_imported(row), *tool)).map(|(tool, _)| *tool);
+        let rows = self.rows.iter().filter(|(tool, _)| *tool == "conda" || Some(*tool) == pip);
+        rows.map(|(_, row)| row.clone()).collect()
+    }
+
     pub fn stack(&self, rows: Vec<Package>) -> Stack {
         let mut packages = rows::merge(rows);
         self.describe_torch(&mut packages);

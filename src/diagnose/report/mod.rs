@@ -18,8 +18,8 @@ pub fn read(text: &str, is_known: &dyn Fn(&ProjectName) -> bool) -> Vec<Stack> {
     let mut stacks = match collect_env::reports(&text).as_slice() {
         [] if listed.is_empty() => Vec::new(),
         [] => vec![list_stack(&text, rows::merge(listed))],
-        [only] if only.rows.is_empty() => vec![only.stack(listed)],
-        reports => reports.iter().map(|report| report.stack(report.rows.clone())).collect(),
+        [only] if only.rows().is_empty() => vec![only.stack(listed)],
+        reports => reports.iter().map(|report| report.stack(report.rows())).collect(),
     };
     stacks.retain(|stack| !stack.packages.is_empty());
     let several = stacks.len() > 1;

@@ -23,6 +23,10 @@ pub struct Image {
 }
 
 impl Image {
+    pub fn is_for_one_generation(self) -> bool {
+        matches!(self.code, GpuCode::Exact(_) | GpuCode::Family(_))
+    }
+
     /// `driver_cuda` is the newest CUDA that the driver supports, if that is known.
     fn runs_on(self, sm: u32, driver_cuda: Option<&Dotted>) -> bool {
         // PTX 8.4 comes from CUDA 12.4 or later, and an older driver cannot compile it.

@@ -23,25 +23,44 @@ pub fn findings(check: &NativeCheck<'_>, objects: &[Root]) -> Vec<Finding> {
         return Vec::new();
     }
     let libraries = libraries_with_kernels(check, objects);
-    let mut findings = Vec::new();
-    for (root, containers) in &libraries {
-        let siblings = libraries.iter().filter(|(other, _)| other.package == root.package);
-        let largest = siblings.map(|(_, containers)| containers.len()).max().unwrap_or(0);
-        // Packages put kernels for one generation, as FlashAttention 3's, in small libraries of their own.
-        let is_main = containers.len() * 2 >= largest;
-        let severity = if is_main { Severity::Error } else { Severity::Note };
-        for (&sm, gpu) in &gpus {
-            let built_for = fatbin::unsupported(containers, sm, check.driver_cuda.as_ref());
-            findings
-                .extend(built_for.map(|images| finding(check, root, &images, (gpu, sm), severity)));
-        }
-    }
-    let failing: Vec<_> =
-        findings.iter().filter(|one| one.is_error()).map(|one| one.packages.clone()).collect();
-    findings.retain(|finding| finding.is_error() || !failing.contains(&finding.packages));
-    findings
+    let packages = libraries.chunk_by(|(one, _), (other, _)| one.package == other.package);
+    packages
+        .flat_map(|package| gpus.iter().flat_map(|(&sm, gpu)| judge(check, package, gpu, sm)))
+        .collect()
 }
 
+/// Packages put some kernels in libraries of their own, which they use where they fit: small ones,
+/// and those for a single generation, as FlashAttention 3 is.
+fn judge(
+    check: &NativeCheck<'_>,
+    package: &[(&Root, Vec<Container>)],
+    gpu: &Gpu,
+    sm: u32,
+) -> Vec<Finding> {
+    let largest = package.iter().map(|(_, containers)| containers.len()).max().unwrap_or(0);
+    let unfit = package.iter().filter_map(|(root, containers)| {
+        let images = fatbin::unsupported(containers, sm, check.driver_cuda.as_ref())?;
+        Some((*root, images, containers.len() * 2 >= largest))
+    });
+    let unfit: Vec<_> = unfit.collect();
+    let some_fit = unfit.len() < package.len();
+    let has_large = unfit.iter().any(|(_, _, is_large)| *is_large);
+    let worth_saying = unfit.iter().filter(|(_, _, is_large)| *is_large || !has_large);
+    let report = |(root, images, is_large): &(&Root, Container, bool)| {
+        let is_extra =
+            !is_large || some_fit && images.iter().all(|image| image.is_for_one_generation());
+        finding(
+            check,
+            root,
+            images,
+            (gpu, sm),
+            if is_extra { Severity::Note } else { Severity::Error },
+        )
+    };
+    worth_saying.map(report).collect()
+}
+
+/// In the order of their packages.
 fn libraries_with_kernels<'a>(
     check: &NativeCheck<'_>,
     objects: &'a [Root],
@@ -61,7 +80,9 @@ fn libraries_with_kernels<'a>(
         let _ = file.advise(memmap2::Advice::Random);
         Some((root, fatbin::containers(file.get(root.library.object.fatbin.clone()?)?)))
     };
-    Vec::from_iter(objects.iter().filter(wanted)).into_par_iter().filter_map(read).collect()
+    let mut roots = Vec::from_iter(objects.iter().filter(wanted));
+    roots.sort_by_key(|root| root.package);
+    roots.into_par_iter().filter_map(read).collect()
 }
 
 fn finding(

@@ -82,6 +82,7 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
         (&pixi[..pixi.rfind("- pypi").unwrap()], "not under `packages`"),
         (&pixi.replace("  name: torch", " name: torch"), "the.lock:"),
         (&fixture("uv.toml").replace("revision = 3", "<<<<<<< HEAD"), "merge conflicts"),
+        (&fixture("uv.toml").replace("\"2.28.9\"", "\"new\""), "not a valid project and version"),
         ("[[package]]\nname = 'a'\n[metadata]\ncontent-hash = 'x'\n", "Poetry"),
     ] {
         doctor(text, "").exits(2).stderr_has(cause);

@@ -126,7 +126,7 @@ fn several_reports_are_judged_apart() {
 #[test]
 fn old_and_rocm_reports_are_read() {
     let old = "PyTorch version: 1.1.0\nIs debug build: No\nCUDA used to build PyTorch: 9.0.176\nPython version: 3.7\n\
-               [pip] torch (1.1.0)\n[pip] numpy (1.16.4)\n[conda] torch 1.1.0 <pip>\n";
+               [pip] torch (1.1.0)\n[pip] numpy (1.16.4)\n[pip3] numpy (1.13.3)\n[conda] torch 1.1.0 <pip>\n";
     let outcome = doctor(old, "");
     assert_finds(&outcome, "torch-manual-seed-leak");
     assert_eq!(stack(&outcome)["packages"], 2);

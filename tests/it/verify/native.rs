@@ -135,9 +135,25 @@ fn glibc_decides_symbol_versions_and_executable_stacks() {
     assert_eq!(alarms(&env.doctor("--glibc 2.41")), ["error execstack-wheels"]);
 }
 
+fn sample(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/fixtures/verify/fatbin/{name}.so", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
+
+#[test]
+fn kernels_for_one_generation_are_an_extra_beside_a_library_that_fits() {
+    let env = Prefix::new();
+    env.pip(
+        "kernels",
+        "1.0",
+        "",
+        &[("kernels/fa2.so", &sample("sm80_sm86")), ("kernels/fa3.so", &sample("sm90a"))],
+    );
+    assert_finds(&env.doctor("--gpu A100").never_says("fa2.so holds"), "note gpu-arch-unsupported");
+}
+
 #[test]
 fn fat_binaries_decide_whether_a_gpu_is_supported() {
-    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/verify/fatbin");
     for (name, runs) in [
         ("sm75_ptx75", true),
         ("sm80_sm86", false),
@@ -146,7 +162,7 @@ fn fat_binaries_decide_whether_a_gpu_is_supported() {
         ("sm90_sm120_compressed", true),
     ] {
         let env = Prefix::new();
-        let library = std::fs::read(format!("{samples}/{name}.so")).unwrap();
+        let library = sample(name);
         env.pip("kernels", "1.0", "", &[("kernels/kernels.so", &library)]);
         let outcome = env.doctor("--gpu H200 --driver 580.178.04");
         assert_eq!(!outcome.stdout.contains("gpu-arch-unsupported"), runs, "{name}\n{outcome}");
