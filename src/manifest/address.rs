@@ -11,6 +11,11 @@ pub fn has_secret(text: &str) -> bool {
     !secrets(text).is_empty()
 }
 
+/// Whether a secret is spelled out, and not left to a `${VARIABLE}`.
+pub fn has_literal_secret(text: &str) -> bool {
+    secrets(text).into_iter().any(|secret| !text[secret].ends_with('}'))
+}
+
 /// The text with each secret of each URL starred out. Byte offsets stay the same.
 pub fn masked(text: &str) -> String {
     let mut masked = text.to_owned();

@@ -4,6 +4,7 @@ pub mod address;
 mod document;
 mod editor;
 mod entry;
+mod origin;
 mod requirements;
 mod targets;
 mod text;

@@ -43,6 +43,7 @@ pub fn export(project: &Project, kind: Kind, groups: Option<&[String]>) -> Resul
     let items = items.into_iter().collect::<Result<_>>()?;
     let export = Export {
         name: &project.manifest.name,
+        root: &project.root,
         target: &target,
         request: &request,
         packages: &packages,

@@ -7,6 +7,7 @@ mod pylock;
 mod requirements;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use crate::diagnostic::Result;
 use crate::model::{DirectSource, Package, Request, Target};
@@ -34,6 +35,8 @@ pub enum Kind {
 /// One target's packages.
 pub struct Export<'a> {
     pub name: &'a str,
+    /// The manifest's folder.
+    pub root: &'a Path,
     pub target: &'a Target,
     pub request: &'a Request,
     pub packages: &'a [Package],
@@ -70,14 +73,11 @@ impl Export<'_> {
         let wheels = self.wheels().count();
         match kind {
             Kind::Conda if wheels > 0 => {
-                notes.push(format!(
-                    "the list lacks the {wheels} from indexes: add `gpuenv export requirements`"
-                ));
+                notes.push("this list has only the conda packages: `gpuenv export requirements` has the rest".to_owned());
             }
-            Kind::Requirements | Kind::Pylock if wheels < self.items.len() => notes.push(format!(
-                "the file lacks the {} from conda: install `gpuenv export conda` first",
-                self.items.len() - wheels
-            )),
+            Kind::Requirements | Kind::Pylock if wheels < self.items.len() => notes.push(
+                "this file has no conda packages: install `gpuenv export conda` first".to_owned(),
+            ),
             _ => {}
         }
         Ok(Exported { text, notes })

@@ -1,5 +1,7 @@
 //! A `requirements.txt` for `pip install --no-deps --require-hashes`.
 
+use std::path::Path;
+
 use super::{Export, Item};
 use crate::model::DirectSource;
 
@@ -17,7 +19,11 @@ pub fn file(export: &Export<'_>, notes: &mut Vec<String>) -> String {
 
 pub fn hashed(export: &Export<'_>) -> String {
     let line = |item: &Item<'_>| {
-        Some(format!("{} \\\n    --hash=sha256:{}\n", requirement(item), item.package.sha256?))
+        Some(format!(
+            "{} \\\n    --hash=sha256:{}\n",
+            requirement(item, export.root),
+            item.package.sha256?
+        ))
     };
     export.wheels().filter_map(line).collect()
 }
@@ -29,21 +35,23 @@ pub fn unhashed(export: &Export<'_>) -> Vec<String> {
         format!(
             "{}'{}'",
             if editable { "-e " } else { "" },
-            requirement(item).replace('\'', r"'\''")
+            requirement(item, export.root).replace('\'', r"'\''")
         )
     };
     export.wheels().filter(|item| item.package.sha256.is_none()).map(arguments).collect()
 }
 
 /// An address ties a file to its index, which pip would otherwise merge with the others.
-fn requirement(item: &Item<'_>) -> String {
+fn requirement(item: &Item<'_>, root: &Path) -> String {
     let name = &item.package.name;
     match (item.direct().cloned(), item.url.clone()) {
         (Some(DirectSource::Git { git, rev, subdirectory }), _) => {
             let git = match git.split_once(':') {
                 Some((_, rest)) if rest.starts_with("//") => git,
                 Some((host, path)) => format!("ssh://{host}/{path}"),
-                None => format!("file:{git}"),
+                None => {
+                    format!("file://{}", root.join(git).display().to_string().replace(' ', "%20"))
+                }
             };
             let rev = item.commit().map(str::to_owned).or(rev);
             format!("{name} @ {}", DirectSource::Git { git, rev, subdirectory })

@@ -211,7 +211,7 @@ impl Draft {
     /// A manifest is committed, so a credential stays out of it unless it is a `${VARIABLE}`.
     fn source(&mut self, written: &str, flat: bool, wanted_name: &str) -> String {
         let mut url = written.to_owned();
-        if address::has_secret(written) && !written.contains("${") {
+        if address::has_literal_secret(written) {
             url = address::without_secrets(written);
             self.note(format!("the credential in {url} is left out: keep it in ~/.netrc, or write ${{VARIABLE}} in its place"));
         }

@@ -57,6 +57,40 @@ fn requirements_and_pylock_name_the_locked_files() {
 }
 
 #[test]
+fn repositories_and_folders_are_pinned_apart_from_the_hashed_files() {
+    let project = Project::new();
+    project.publish([python("3.12.4")]);
+    for name in ["cloned", "local"] {
+        project.write(
+            format!("{name}/pyproject.toml"),
+            format!("[project]\nname = '{name}'\nversion = '1'"),
+        );
+    }
+    let commit = crate::source_builds::commit_all(&project.path("cloned"));
+    project.write("kept-1-py3-none-any.whl", wheel("kept", "1").bytes());
+    project.manifest(
+        "[pypi-dependencies]\ncloned = { git = 'cloned', branch = 'main' }\n\
+         local = { path = 'local', editable = true }\nkept = { path = 'kept-1-py3-none-any.whl' }",
+    );
+    project.run("lock").success();
+    let repository = format!("'cloned @ git+file://{}@{commit}'", project.path("cloned").display());
+    project
+        .run("export requirements")
+        .stdout_has("\n./kept-1-py3-none-any.whl \\\n    --hash=sha256:")
+        .stdout_has(&format!("# Then: pip install --no-deps {repository}"))
+        .stderr_has("pip install --no-deps -e './local'");
+    project.run("export dockerfile").stdout_has("COPY . /project").stdout_has(&repository);
+    let pylock: serde_json::Value =
+        toml::from_str(&project.run("export pylock").success().stdout).unwrap();
+    assert_eq!(pylock["packages"][0]["vcs"]["commit-id"], commit);
+    assert_eq!(pylock["packages"][1]["archive"]["path"], "kept-1-py3-none-any.whl");
+    assert_eq!(
+        pylock["packages"][2],
+        json!({ "name": "local", "directory": { "path": "local", "editable": true } })
+    );
+}
+
+#[test]
 fn the_bill_of_materials_has_every_package_and_edge() {
     let bill = locked_project().run("export cyclonedx").success().json();
     let python =

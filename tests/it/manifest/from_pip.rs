@@ -85,6 +85,16 @@ fn a_private_index_comes_first_and_its_variable_is_not_filled_in() {
 }
 
 #[test]
+fn a_password_beside_a_variable_is_still_left_out() {
+    convert(
+        &Project::new(),
+        "requirements.txt",
+        "-i https://me:hunter2@example.com/${TEAM}\nours\n",
+    )
+    .at("sources.example-com.url", "https://example.com/${TEAM}");
+}
+
+#[test]
 fn mistakes_are_shown_in_the_file() {
     refusal("r.txt", "a==1\nb=2\n").stderr_has("r.txt:2:");
     refusal("r.txt", "a\n-r r.txt\n").stderr_has("r.txt:2:").stderr_has("includes itself");
