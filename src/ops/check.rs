@@ -45,7 +45,7 @@ pub fn host_findings(project: &Project, locked: &LockedTarget) -> Vec<Finding> {
     };
     if host.platform != target.platform {
         let message =
-            format!("it is for {}, and this machine is {}", target.platform, host.platform);
+            format!("the lock is for {}, and this machine is {}", target.platform, host.platform);
         let fix = "pass --target with a target for this machine, or add one to gpuenv.toml";
         return project.policy.unwaived(vec![mismatch(Severity::Error, message, fix)]);
     }
@@ -56,8 +56,9 @@ pub fn host_findings(project: &Project, locked: &LockedTarget) -> Vec<Finding> {
         (here.driver, here.gpus) = (None, Vec::new());
         if target.accelerator != Accelerator::Cpu {
             let message =
-                format!("it is for {}, and this machine has no such GPU", target.accelerator);
-            let fix = "nothing on a login node or in an image build; else check the GPU's driver";
+                format!("the lock is for a {} GPU, and this machine has none", target.accelerator);
+            let fix =
+                "on a login node or in an image build this is expected; elsewhere check the driver";
             findings.push(mismatch(Severity::Warning, message, fix));
         }
     }
@@ -99,7 +100,7 @@ fn target_findings(project: &Project, target: &Target) -> Result<Vec<Finding>> {
     let changes = lock::staleness(project, target);
     let mut findings = Vec::new();
     let Some(locked) = project.locked(&target.name) else {
-        return Ok(vec![stale(format!("{} has no entry for it", crate::lockfile::FILE_NAME))]);
+        return Ok(vec![stale(format!("target `{}` is not locked", target.name))]);
     };
     if !changes.is_empty() {
         findings.push(stale(format!("the lock is out of date: {}", changes.join("; "))));
@@ -125,7 +126,9 @@ fn dropped_targets(project: &Project) -> Vec<Finding> {
     let locked = project.lock.iter().flat_map(|lock| lock.targets.keys());
     let dropped = locked.filter(|name| project.targets.iter().all(|target| target.name != **name));
     dropped
-        .map(|name| stale("it is locked, and no longer in the manifest").on_target(name))
+        .map(|name| {
+            stale("the lock has a target that is no longer in the manifest").on_target(name)
+        })
         .collect()
 }
 

@@ -113,6 +113,13 @@ tables! {
         pub index: Option<String>,
         /// Set on a CPU-only project whose GPU builds have another name.
         pub gpu_project: Option<ProjectName>,
+        pub other_abi: Option<OtherAbi>,
+    }
+
+    /// The conda builds that the default wheels of a framework's companions cannot load into.
+    pub struct OtherAbi {
+        pub versions: VersionSpecifiers,
+        pub build: Glob,
     }
 
     pub struct IndexBackends {
@@ -257,7 +264,9 @@ fn yes() -> bool {
 pub enum Role {
     /// Its version is the CUDA release.
     Toolkit,
-    /// It runs apart from the environment's libraries, so its CUDA need not be theirs.
+    /// The same, for a package without files, which cannot itself fail to load.
+    Marker,
+    /// Its CUDA need not be the environment's: it runs apart, or is loaded only if it fits.
     Tool,
 }
 

@@ -6,7 +6,10 @@ use crate::model::Package;
 pub enum Tool {
     Gpuenv,
     Pip,
+    /// In a project of uv.
     Uv,
+    /// In a plain virtualenv.
+    UvPip,
     Conda,
     Pixi,
 }
@@ -30,6 +33,7 @@ impl Tool {
             Self::Gpuenv => "gpuenv add",
             Self::Pip | Self::Conda => "pip install",
             Self::Uv => "uv add",
+            Self::UvPip => "uv pip install",
             Self::Pixi => "pixi add --pypi",
         };
         format!("{command} \"{requirement}\"")
@@ -42,6 +46,7 @@ impl Tool {
             (Self::Pixi, false) => "pixi remove --pypi",
             (_, true) => "conda remove --force",
             (Self::Uv, false) => "uv remove",
+            (Self::UvPip, false) => "uv pip uninstall",
             (Self::Pip | Self::Conda, false) => "pip uninstall -y",
         };
         format!("{command} {}", package.name)
@@ -55,6 +60,9 @@ impl Tool {
             (Self::Pixi, _) => format!("pixi reinstall {name}"),
             (_, true) => format!("conda install --force-reinstall \"{name}=={version}\""),
             (Self::Uv, false) => format!("uv sync --reinstall-package {name}"),
+            (Self::UvPip, false) => {
+                format!("uv pip install --reinstall --no-deps \"{name}=={version}\"")
+            }
             (Self::Pip | Self::Conda, false) => {
                 format!("pip install --force-reinstall --no-deps \"{name}=={version}\"")
             }

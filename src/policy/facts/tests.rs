@@ -89,3 +89,11 @@ fn companions_and_compilers_belong_to_a_framework() {
         }
     }
 }
+
+#[test]
+fn the_docs_have_an_entry_for_each_finding_code() {
+    let findings = include_str!("../../../docs/findings.md");
+    for code in crate::diagnostic::Code::ALL {
+        assert!(findings.contains(&format!("\n### `{code}`\n")), "docs/findings.md lacks {code}");
+    }
+}

@@ -29,12 +29,16 @@ impl Rules {
     /// The blocking advisory that covers this build's release and is decided build by build, and
     /// whether a build from the other ecosystem may stand in. Needs no metadata.
     pub fn replaceable(&self, package: &Package) -> Option<(String, bool)> {
+        // A native package's other builds have its name and version, and need no stand-in.
+        package.project.as_ref()?;
         let build = self.read(package);
         let version = build.version.as_ref()?;
         let advisory = build.advisories().find(|advisory| {
             advisory.action == Action::Block
                 && !advisory.is_about_pairs()
                 && [version, &release_of(version)].iter().any(|it| advisory.versions.contains(it))
+                && (advisory.cross_ecosystem
+                    || advisory.ecosystem.is_none_or(|it| it == package.ecosystem))
                 && self.fits_target(advisory)
                 && self.is_in_force(advisory)
         })?;

@@ -1,5 +1,7 @@
 //! A package as the rules see it: its facts, its version and the backend that it was built for.
 
+use std::borrow::Cow;
+
 use super::Rules;
 use crate::model::{Accelerator, Ecosystem, Package, ProjectName, Version, VersionSpecifiers};
 use crate::policy::advisory::Advisory;
@@ -13,9 +15,10 @@ pub struct Build<'a> {
     /// Its Python project, or else its name.
     pub project: &'a str,
     pub facts: Option<&'a NameFacts>,
-    /// The name that it shares with its other packagings, as `nccl` for `nvidia-nccl-cu12`.
-    family: Option<&'a str>,
-    family_facts: Option<&'a NameFacts>,
+    /// What else the policies may call it: its family (`nccl` for `nvidia-nccl-cu12`), and its conda
+    /// name (`pytorch`).
+    aliases: [Option<Cow<'a, str>>; 2],
+    alias_facts: [Option<&'a NameFacts>; 2],
     pub version: Option<Version>,
     pub backend: Option<Backend>,
     /// Whether the backend comes from the tables, and not from the package.
@@ -24,11 +27,16 @@ pub struct Build<'a> {
 
 impl<'a> Build<'a> {
     pub fn is(&self, project: &ProjectName) -> bool {
-        self.project == project.as_str() || self.family == Some(project.as_str())
+        self.project == project.as_str()
+            || self.aliases.iter().flatten().any(|it| it == project.as_str())
+    }
+
+    fn all_facts(&self) -> impl Iterator<Item = &'a NameFacts> + use<'a> {
+        self.facts.into_iter().chain(self.alias_facts.into_iter().flatten())
     }
 
     pub fn advisories(&self) -> impl Iterator<Item = &'a Advisory> + use<'a> {
-        self.facts.into_iter().chain(self.family_facts).flat_map(|facts| &facts.advisories)
+        self.all_facts().flat_map(|facts| &facts.advisories)
     }
 
     pub fn framework(&self) -> Option<&'a Framework> {
@@ -40,7 +48,7 @@ impl<'a> Build<'a> {
     }
 
     pub fn compiler(&self) -> Option<&'a Compiler> {
-        self.facts.into_iter().chain(self.family_facts).find_map(|facts| facts.compiler.as_ref())
+        self.all_facts().find_map(|facts| facts.compiler.as_ref())
     }
 
     /// Whether its release is within `versions`. A nightly counts as the release that it leads to.
@@ -61,6 +69,10 @@ impl<'a> Build<'a> {
         Some(self.backend.as_ref()?.cuda_version()?.major())
     }
 
+    pub fn is_marker(&self) -> bool {
+        self.facts.is_some_and(|facts| facts.role == Some(Role::Marker))
+    }
+
     pub fn uses_gpu(&self) -> bool {
         self.backend.as_ref().is_some_and(Backend::is_gpu)
     }
@@ -70,12 +82,15 @@ impl Rules {
     pub(super) fn read<'a>(&'a self, package: &'a Package) -> Build<'a> {
         let project = package.project.as_ref().map_or(package.name.as_str(), ProjectName::as_str);
         let family = self.family_of(&package.name, package.ecosystem).filter(|f| *f != project);
+        let name =
+            Some(normalised(&package.name)).filter(|it| it != project && Some(&**it) != family);
+        let aliases = [family.map(Cow::Borrowed), name];
         let mut build = Build {
             package,
             project,
             facts: self.facts().of(project),
-            family,
-            family_facts: family.and_then(|family| self.facts().of(family)),
+            alias_facts: aliases.each_ref().map(|alias| self.facts().of(alias.as_deref()?)),
+            aliases,
             version: package.pep440(),
             backend: None,
             is_assumed: false,
@@ -130,7 +145,7 @@ impl Rules {
         // An index copies wheels that serve every backend into each backend's folder.
         let is_per_backend = build.framework().is_some() || build.companion_of().is_some();
         let folder = Some(&package.subdir).filter(|_| is_per_backend && !package.is_conda());
-        let own_version = leading_version(&package.version).filter(|_| role == Some(Role::Toolkit));
+        let own_version = leading_version(&package.version).filter(|_| role.is_some());
         let needed = package.depends.iter().chain(&package.requires).chain(optional);
         let statements = [
             package.built_for.as_ref().and_then(|text| text.parse().ok()),
@@ -149,14 +164,14 @@ impl Rules {
     fn required_cuda(&self, dependency: &str) -> Option<Backend> {
         let (name, clauses) = split_dependency(dependency);
         let name = normalised(name);
-        self.role(&name).filter(|role| *role == Role::Toolkit)?;
+        self.role(&name).filter(|role| *role != Role::Tool)?;
         within_one_major(clauses)
             .as_ref()
             .and_then(Backend::cuda)
             .or_else(|| Backend::in_name(&name))
     }
 
-    fn default_backend<'a>(&'a self, build: &Build<'a>) -> Option<&'a Backend> {
+    pub(super) fn default_backend<'a>(&'a self, build: &Build<'a>) -> Option<&'a Backend> {
         if build.package.is_conda() || local_version(build.package).is_some() {
             return None;
         }

@@ -60,7 +60,27 @@ impl Rules {
     }
 
     pub(super) fn companion_findings(&self, stack: &[Build<'_>]) -> Vec<Finding> {
-        stack.iter().filter_map(|build| self.backend_mismatch(build, stack)).collect()
+        let mismatch =
+            |it| self.backend_mismatch(it, stack).or_else(|| self.abi_mismatch(it, stack));
+        stack.iter().filter_map(mismatch).collect()
+    }
+
+    /// A warning, as the wheel may have been rebuilt. `verify` reads the symbols themselves.
+    fn abi_mismatch(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Option<Finding> {
+        let project = build.companion_of().filter(|_| self.default_backend(build).is_some())?;
+        let framework = stack.iter().find(|it| it.is(project) && it.package.is_conda())?;
+        let abi = framework.framework()?.other_abi.as_ref()?;
+        if !framework.release_in(&abi.versions) || !abi.build.matches(&framework.package.build) {
+            return None;
+        }
+        let message = format!(
+            "is a wheel with another C++ ABI than conda's {}, so its extension does not load",
+            framework.package
+        );
+        let fix =
+            format!("take {} and {project} both from conda, or both as wheels", build.project);
+        let fault = Finding::new(Code::CompanionMismatch, Severity::Warning, message, fix);
+        Some(name_in(fault.about(&framework.package.name), build.package))
     }
 
     fn backend_mismatch(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Option<Finding> {

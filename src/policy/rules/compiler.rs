@@ -38,7 +38,7 @@ impl Rules {
     }
 
     pub(super) fn compiler_additions(&self, build: &Build<'_>) -> Vec<Addition> {
-        if build.compiler().is_none() {
+        if build.compiler().is_none() || !self.kernel_compiler {
             return Vec::new();
         }
         let addition = |need, reason| Addition { choices: vec![need], optional: true, reason };
@@ -96,15 +96,19 @@ impl Rules {
         let missing =
             self.toolchains().find(|it| !self.is_partial && !has_conda(stack, &it.package))?;
         let package = &missing.package;
-        Some(Finding::new(
-            Code::MissingCompiler,
-            Severity::Warning,
-            format!("compiles a launcher at run time, and the environment has no {package}"),
-            format!(
+        let fix = match self.tool {
+            Tool::Gpuenv => format!(
                 "add a channel that has {package}, such as conda-forge; or set \
                  `kernel-compiler = false` under [project] to use the host's compiler"
             ),
-        ))
+            _ => format!(
+                "install {package} from the system's packages or from conda-forge, or set {}",
+                missing.variable
+            ),
+        };
+        let message =
+            format!("compiles a launcher at run time, and the environment has no {package}");
+        Some(Finding::new(Code::MissingCompiler, Severity::Warning, message, fix))
     }
 
     /// Whether a framework's own metadata names a version of the compiler.

@@ -127,7 +127,8 @@ impl Rules {
 
     /// All that is wrong with a finished set of packages, the most severe first.
     pub fn findings(&self, packages: &[Package]) -> Vec<Finding> {
-        let stack = self.read_all(packages);
+        let mut stack = self.read_all(packages);
+        stack.retain(|build| !build.is_marker());
         let mut findings = self.accelerator_findings(&stack);
         findings.extend(self.hardware_findings(&stack));
         findings.extend(self.system_findings(&stack));

@@ -37,12 +37,6 @@ impl Rules {
         self.tied_major(&self.read(package)).filter(|_| !self.is_waived(Code::MixedRuntime))
     }
 
-    /// The path that two packages are known to share, which `findings` then reports.
-    pub fn overlap_of(&self, a: &Package, b: &Package) -> Option<&str> {
-        let pair = [self.read(a), self.read(b)];
-        self.groups().find(|group| group.clash(&pair).is_some()).map(|it| it.rule.path.as_str())
-    }
-
     fn groups(&self) -> impl Iterator<Item = &OverlapGroup> {
         self.facts().overlaps.iter().filter(|it| it.rule.platforms.allows(&self.target.platform))
     }

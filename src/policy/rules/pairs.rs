@@ -4,6 +4,7 @@ use super::advisories::{advisory_finding, as_reason};
 use super::build::Build;
 use super::{Addition, Bound, Need, Rules, Subject, name_in};
 use crate::diagnostic::{Code, Finding, Severity};
+use crate::mapping;
 use crate::model::{Ecosystem, VersionSpecifiers};
 use crate::policy::advisory::{Action, Advisory, Pairing};
 use crate::policy::backend::Backend;
@@ -93,9 +94,14 @@ impl Rules {
         row: &Pairing,
         versions: &VersionSpecifiers,
     ) -> Vec<Subject> {
+        let in_conda =
+            |name: &String| Subject::Conda(format!("{name} {}", conda_clauses(versions)));
         let Some(family) = self.facts().of(row.project.as_str()).and_then(|it| it.family.as_ref())
         else {
-            return vec![Subject::Project(row.project.clone(), versions.clone())];
+            if row.ecosystem != Some(Ecosystem::Conda) {
+                return vec![Subject::Project(row.project.clone(), versions.clone())];
+            }
+            return mapping::twins(&row.project).iter().map(|twin| in_conda(&twin.conda)).collect();
         };
         let fits_cuda = |name: &str| {
             let pair = Backend::in_name(name).zip(build.backend.as_ref());
@@ -106,7 +112,7 @@ impl Rules {
         let condas = family.conda.iter().filter(|_| row.ecosystem != Some(Ecosystem::Pypi));
         wheels
             .map(|name| Subject::Project(name.clone(), versions.clone()))
-            .chain(condas.map(|name| Subject::Conda(format!("{name} {}", conda_clauses(versions)))))
+            .chain(condas.map(in_conda))
             .collect()
     }
 

@@ -1,0 +1,60 @@
+//! The forms in which findings are printed, and their documentation.
+
+use super::check::{locked_project, retarget};
+
+#[test]
+fn the_documented_ci_commands_run() {
+    let project = locked_project();
+    let pages =
+        [include_str!("../../../docs/ci.md"), include_str!("../../../.pre-commit-hooks.yaml")];
+    let lines = pages.iter().flat_map(|page| page.lines());
+    let commands: Vec<_> = lines
+        .filter_map(|line| line.split_once("run: gpuenv ").or(line.split_once("entry: gpuenv ")))
+        .map(|(_, command)| command.split(" > ").next().unwrap())
+        .collect();
+    assert!(commands.len() >= 4, "{commands:?}");
+    for command in commands {
+        project.run(command).success();
+    }
+}
+
+#[test]
+fn text_names_the_cause_and_the_fix() {
+    let project = locked_project();
+    retarget(&project, "470.182.03", "A100", "");
+    project.run("check --offline").exits(1).stdout_has(
+        "error[lock-stale]: gpu: the lock is out of date: `driver` changed from 550.127.08 to 470.182.03
+  fix: `gpuenv lock`
+
+error[driver-too-old]: gpu: torch 2.10.0 needs driver 525.60.13 for CUDA 12.8, and target `gpu` has 470.182.03
+  fix: take a release whose wheel is built for CUDA 11.7: `gpuenv add \"torch>=1.13,<2.1\"`; \
+or look for a CUDA 11 build with `indexes = [\"pytorch\", \"pypi\"]` under [project]; \
+or upgrade the driver to 525.60.13 or newer
+
+2 errors, 0 warnings, 0 notes",
+    );
+}
+
+#[test]
+fn sarif_and_github_point_at_the_package_in_the_lock() {
+    let project = locked_project();
+    retarget(&project, "470.182.03", "A100", "");
+    let line =
+        project.read("gpuenv.lock").lines().position(|it| it == "name = \"torch\"").unwrap() + 1;
+
+    let sarif = project.run("check --offline --format sarif").exits(1).json();
+    assert_eq!(sarif["version"], "2.1.0");
+    let result = &sarif["runs"][0]["results"][1];
+    assert_eq!([&result["ruleId"], &result["level"]], ["driver-too-old", "error"]);
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "gpuenv.lock");
+    assert_eq!(place["region"]["startLine"], line);
+
+    project
+        .run("check --offline --format github")
+        .exits(1)
+        .stdout_has(&format!(
+            "\n::error file=gpuenv.lock,line={line},title=driver-too-old::gpu: torch"
+        ))
+        .stdout_has("470.182.03%0A  fix: ");
+}
