@@ -4,11 +4,23 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use crate::model::Package;
+
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
 struct Facts {
     files: FileFacts,
     variants: VariantFacts,
+    packaging_fixes: Vec<PackagingFix>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PackagingFix {
+    project: String,
+    version: String,
+    build: String,
+    files: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +69,14 @@ pub fn is_compiled(path: &str) -> bool {
 /// Whether a dependency on this conda package sets a build's variant.
 pub fn defines_variant(name: &str) -> bool {
     has(&FACTS.variants.defining_dependencies, name)
+}
+
+/// Whether a reissued wheel changed this file only to mend its own packaging.
+pub fn is_packaging_fix(wheel: &Package, path: &str) -> bool {
+    FACTS.packaging_fixes.iter().any(|fix| {
+        (&fix.project, &fix.version, &fix.build) == (&wheel.name, &wheel.version, &wheel.build)
+            && has(&fix.files, path)
+    })
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use std::fmt::Display;
 
 pub use compare::{Change, FileChange, Likeness, compare};
 pub use conda::describe as describe_conda;
-pub use facts::{defines_variant, is_compiled};
+pub use facts::{defines_variant, is_compiled, is_packaging_fix};
 pub use payload::{Member, Payload};
 pub use variant::{build_order, is_later_build, is_same_variant};
 

@@ -13,6 +13,11 @@ use tempfile::NamedTempFile;
 
 use crate::diagnostic::{Error, Result};
 
+const DRAFT_PREFIX: &str = ".gpuenv-";
+/// Writing an entry of this size is slow enough to be interrupted, and to pay for a look around.
+const LARGE: u64 = 8 << 20;
+const ABANDONED_AFTER: Duration = Duration::from_secs(60 * 60);
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     /// False records that the source has no such document.
@@ -106,7 +111,11 @@ impl Draft {
         let in_cache = |folder: &Path| {
             std::fs::create_dir_all(folder).ok()?;
             let shared = PermissionsExt::from_mode(0o666);
-            tempfile::Builder::new().prefix(".gpuenv-").permissions(shared).tempfile_in(folder).ok()
+            tempfile::Builder::new()
+                .prefix(DRAFT_PREFIX)
+                .permissions(shared)
+                .tempfile_in(folder)
+                .ok()
         };
         let file = path.parent().and_then(in_cache).map_or_else(NamedTempFile::new, Ok)?;
         Ok(Self { file: BufWriter::with_capacity(128 << 10, file), path: path.to_owned(), size: 0 })
@@ -121,6 +130,9 @@ impl Draft {
         self.flush()?;
         let (file, _) = self.file.into_parts();
         let file = file.persist(&self.path).unwrap_or_else(|failed| failed.file.into_file());
+        if let Some(folder) = self.path.parent().filter(|_| size >= LARGE) {
+            remove_abandoned_drafts(folder);
+        }
         let document = Document { head, file, path: self.path, size };
         document.confirm(confirmed);
         Ok(document)
@@ -140,5 +152,38 @@ impl Write for Draft {
 
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush().map_err(|cause| self.failure(&cause))
+    }
+}
+
+fn remove_abandoned_drafts(folder: &Path) {
+    let is_abandoned = |entry: &std::fs::DirEntry| {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)
+            && age() > Some(ABANDONED_AFTER)
+    };
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten().filter(is_abandoned) {
+        let _ = std::fs::remove_file(entry.path());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_entry_clears_old_drafts_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [(".gpuenv-old", 2, false), (".gpuenv-new", 0, true), ("entry", 2, true)];
+        for (name, age, _) in files {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_modified(SystemTime::now() - ABANDONED_AFTER * age).unwrap();
+        }
+        let mut draft = Draft::new(&folder.path().join("large")).unwrap();
+        draft.write_all(&vec![0; LARGE as usize]).unwrap();
+        draft.finish(Head::default(), SystemTime::now()).unwrap();
+        assert_eq!(Document::open(&folder.path().join("large")).unwrap().size(), LARGE);
+        for (name, _, stays) in files {
+            assert_eq!(folder.path().join(name).exists(), stays, "{name}");
+        }
     }
 }

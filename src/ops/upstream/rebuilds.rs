@@ -125,6 +125,7 @@ impl Rebuilds<'_> {
         };
         let mut patched = changes;
         patched.retain(|file| file.source && file.change == Change::Modified);
+        patched.retain(|file| !package.is_conda() || !content::is_packaging_fix(last, &file.path));
         let before = builds.iter().filter(|build| is_later_build(build, last) && is_reissue);
         if let Some(first) =
             before.min_by_key(|build| build_order(build)).filter(|_| !patched.is_empty())

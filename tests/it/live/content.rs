@@ -43,6 +43,10 @@ fn a_fresh_lock_has_no_rebuild_warning_and_is_checked_in_twice_its_time() {
     let gpu = cuda_target("580.65.06", "A100");
     let stacks = [
         (cpu_target(), mixed.to_owned()),
+        (
+            cuda_target("550.127.08", "A100"),
+            "[conda-dependencies]\npython = '3.13.*'\npytorch = '*'".to_owned(),
+        ),
         (gpu.clone(), torch("dependencies")),
         (gpu, torch("pypi-dependencies")),
     ];

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{DEMO_CONDA, DEMO_WHEEL, project_with};
-use crate::kit::{Artifact, Conda, Project, Wheel, conda, conda_py, sha256, wheel};
+use crate::kit::{Artifact, Conda, Project, Wheel, conda, conda_py, cuda_target, sha256, wheel};
 
 const MODULE: &str = "demo/__init__.py";
 const WARNING: [&str; 1] = ["warning rebuild-available"];
@@ -217,6 +217,21 @@ fn a_reissue_elsewhere_that_patches_nothing_is_quiet() {
     let first = triton_wheel("9.1.0", "leaks");
     project.publish([first.clone(), first.build_tag("1").uploaded("2025-01-01")]);
     check(&project, NOTHING);
+}
+
+#[test]
+fn a_reissue_that_is_known_to_mend_only_its_packaging_is_quiet() {
+    let pytorch =
+        conda_py("pytorch", "2.10.0").provides("torch").module("torch/__init__.py", "old");
+    let manifest = format!("[conda-dependencies]\npytorch = '*'\n{}", cuda_target("570", "A100"));
+    let project = locked(&manifest, pytorch.build("cuda128_0").depends(["__cuda"]));
+    project.publish([wheel("torch", "2.10.0").file("torch/__init__.py", "old")]);
+    let warns = |tag: &str| {
+        project.publish([wheel("torch", "2.10.0").build_tag(tag).file("torch/__init__.py", "new")]);
+        project.run("check --format json").findings().contains(&WARNING[0].to_owned())
+    };
+    assert!(!warns("3"));
+    assert!(warns("4"));
 }
 
 #[test]
