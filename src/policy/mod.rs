@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use advisory::ContentRule;
 pub use code::GpuCode;
-pub use rules::{Addition, BackendBound, Bound, Component, Need, Probe, Rules, Subject};
+pub use rules::{BackendBound, Component, Need, Probe, Rules, Subject};
 pub use tool::Tool;
 pub use waiver::Waiver;
 

@@ -145,7 +145,7 @@ impl Rules {
             ways.push(self.fixed_build(build, advisory));
         }
         if let Some(version) = self.sound_release(build, advisory) {
-            ways.push(format!("`{}`", self.tool.require(build.package, &format!(">={version}"))));
+            ways.push(format!("`{}`", self.move_to(build, &format!(">={version}"))));
         }
         let mut advice = match (ways.join("; or "), &advisory.fix) {
             (ways, None) if ways.is_empty() => format!("take another release of {}", build.project),
@@ -159,6 +159,16 @@ impl Rules {
             advice.push_str(&format!(". To accept it, add [[policy.allow]] with id = \"{id}\""));
         }
         advice
+    }
+
+    /// The command that moves a package. Frameworks pin the wheels of CUDA libraries exactly.
+    pub(super) fn move_to(&self, build: &Build<'_>, specifiers: &str) -> String {
+        let package = build.package;
+        let is_pinned = !package.is_conda() && build.has_family() && build.cuda_major().is_some();
+        if self.tool == Tool::Gpuenv && is_pinned && build.framework().is_none() {
+            return format!("gpuenv add --override \"{}{specifiers}\"", package.name);
+        }
+        self.tool.require(package, specifiers)
     }
 
     fn fixed_build(&self, build: &Build<'_>, advisory: &Advisory) -> String {

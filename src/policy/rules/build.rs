@@ -69,6 +69,10 @@ impl<'a> Build<'a> {
         Some(self.backend.as_ref()?.cuda_version()?.major())
     }
 
+    pub fn has_family(&self) -> bool {
+        self.aliases[0].is_some()
+    }
+
     pub fn is_marker(&self) -> bool {
         self.facts.is_some_and(|facts| facts.role == Some(Role::Marker))
     }

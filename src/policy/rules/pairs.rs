@@ -166,7 +166,8 @@ impl Rules {
         if is_nightly_pair || others.iter().any(|other| pair.accepts(other)) {
             return None;
         }
-        let fix = advisory.fix.clone().unwrap_or_else(|| self.pair_fix(build, pair, other));
+        let mut fix = self.pair_fix(build, pair, other);
+        fix.extend(advisory.fix.iter().map(|more| format!("; {more}")));
         let lead = format!("needs {needed}, not {};", other.package);
         Some(advisory_finding(advisory, &lead, fix).about(&other.package.name))
     }
@@ -181,7 +182,7 @@ impl Rules {
             Some(row) if pair.trusts_metadata() => {
                 self.tool.require(build.package, &compact(&row.when))
             }
-            _ => self.tool.require(other.package, &pair.wanted()),
+            _ => self.move_to(other, &pair.wanted()),
         };
         format!("`{command}`")
     }

@@ -205,6 +205,14 @@ fn several_advisories_give_one_piece_of_advice() {
 }
 
 #[test]
+fn a_pinned_library_is_moved_by_an_override_and_a_companion_to_its_framework() {
+    let fix = |packages: &[&str]| findings(&rules("550,A100"), packages).remove(0).fix;
+    let nccl = fix(&["nvidia-nccl-cu12 2.18.1"]);
+    assert!(nccl.starts_with("`gpuenv add --override \"nvidia-nccl-cu12>=2.18.3\"`"), "{nccl}");
+    assert_eq!(fix(&["torch 2.8.0", "torchvision 0.22.0"]), "`gpuenv add \"torchvision==0.23.*\"`");
+}
+
+#[test]
 fn content_decides_the_launcher_leak() {
     let rules = rules("cpu").partial();
     let mut triton = package("triton 2.0.0");
