@@ -89,7 +89,7 @@ impl<'a> Backend<'a> {
     }
 
     fn call<T: DeserializeOwned>(&self, hook: &str) -> Result<T> {
-        let Job { context, name, tree, .. } = &self.job;
+        let Job { context, name, tree, python, .. } = &self.job;
         let backend = tree.pyproject.build_system.backend();
         let [script, question, answer] =
             ["hook.py", "question.json", "answer.json"].map(|file| self.work.path().join(file));
@@ -107,7 +107,10 @@ impl<'a> Backend<'a> {
         let reply = std::fs::read(answer).ok().and_then(|text| serde_json::from_slice(&text).ok());
         reply.filter(|_| status.success()).ok_or_else(|| {
             let outcome = if status.success() { "gave no answer" } else { "failed" };
-            log.failure(name, &format!("the build backend {backend} {outcome} ({status})"))
+            log.failure(
+                name,
+                &format!("the build backend {backend} {outcome} on Python {python} ({status})"),
+            )
         })
     }
 

@@ -128,6 +128,7 @@ mod tests {
             ("error: can't find Rust compiler", "add `rust`"),
             ("a.c:1:10: fatal error: libpq-fe.h: No such file or directory", "has libpq-fe.h to"),
             ("ModuleNotFoundError: No module named 'pkg_resources'", "\"<82\""),
+            ("ModuleNotFoundError: No module named 'imp'", "an older Python"),
             ("ModuleNotFoundError: No module named 'numpy'", "no-build-isolation = [\"demo\"]"),
         ];
         let advice = |log| FACTS.advice(&"demo".parse().unwrap(), log);

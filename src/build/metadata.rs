@@ -108,9 +108,8 @@ impl Reading<'_> {
         let names_tools = context.request.all_requirements().any(|requirement| {
             matches!(requirement, Requirement::Conda(conda) if conda.name != "python")
         });
-        if !first.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused)
-            || !(names_tools && context.is_native())
-        {
+        let has_failed = first.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused);
+        if !(has_failed && names_tools && context.is_native()) {
             return first;
         }
         // A setup.py may run a program such as pg_config. Native packages can be large, so only now.

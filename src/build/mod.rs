@@ -13,6 +13,7 @@ mod git;
 mod local;
 mod log;
 mod metadata;
+mod pin;
 mod plan;
 mod pyproject;
 mod reader;

@@ -1,15 +1,17 @@
 //! Decides what a build environment holds.
 
+use url::Url;
 use uv_pep508::VersionOrUrl;
 
 use super::facts::FACTS;
 use super::selection::{is_native, is_python};
 use super::{Context, Sources, key_of};
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::fetch;
 use crate::lockfile::{Graph, Inputs};
 use crate::manifest::address;
 use crate::model::{
-    Accelerator, CondaRequirement, Ecosystem, Origin, Package, Platform, ProjectName,
+    Accelerator, CondaRequirement, DirectSource, Ecosystem, Origin, Package, Platform, ProjectName,
     PythonRequirement, Request, Requirement, Target, parse_pep508,
 };
 use crate::policy::Policy;
@@ -80,8 +82,7 @@ pub fn from_manifest(
     let is_kept = |requirement: &&Requirement| match requirement {
         Requirement::Conda(conda) => conda.name != "python" && context.is_native(),
         Requirement::Python(python) => {
-            let is_source = matches!(&python.origin, Origin::Direct(source) if !source.to_string().contains(".whl"));
-            wanted(python) && !is_source && !context.is_unisolated(&python.name)
+            wanted(python) && !is_project(&python.origin) && !context.is_unisolated(&python.name)
         }
     };
     let mut requirements: Vec<_> =
@@ -108,10 +109,7 @@ fn requirement(request: &Request, line: &str) -> Result<PythonRequirement> {
     let (specifiers, origin) = match parsed.version_or_url {
         Some(VersionOrUrl::VersionSpecifier(specifiers)) => (specifiers, Origin::Any),
         Some(VersionOrUrl::Url(url)) => {
-            let url = url.verbatim.raw().as_str();
-            let source =
-                if url.starts_with("git+") { address::git_source } else { address::url_source };
-            (Default::default(), Origin::Direct(source(url)))
+            (Default::default(), Origin::Direct(source_at(url.verbatim.raw())))
         }
         None => (Default::default(), Origin::Any),
     };
@@ -122,6 +120,24 @@ fn requirement(request: &Request, line: &str) -> Result<PythonRequirement> {
         extras: parsed.extras.to_vec(),
         marker: parsed.marker,
     })
+}
+
+fn source_at(url: &Url) -> DirectSource {
+    match fetch::local_path(url) {
+        Some(path) => DirectSource::Path { path: path.display().to_string(), editable: false },
+        None if url.scheme().starts_with("git+") => address::git_source(url.as_str()),
+        None => address::url_source(url.as_str()),
+    }
+}
+
+fn is_project(origin: &Origin) -> bool {
+    match origin {
+        Origin::Direct(DirectSource::Git { .. }) => true,
+        Origin::Direct(
+            DirectSource::Url { url: place, .. } | DirectSource::Path { path: place, .. },
+        ) => !place.split(['?', '#']).next().is_some_and(|file| file.ends_with(".whl")),
+        Origin::Any | Origin::Pypi { .. } => false,
+    }
 }
 
 /// The manifest's sources and settings, with these requirements and this Python.

@@ -58,6 +58,10 @@ pub trait SourceReader {
 
     /// An index sdist's metadata, or why it has none. The outer error is a failed transfer.
     fn sdist(&self, sdist: &Package, python: PythonAbi) -> Result<Result<Metadata, String>>;
+
+    /// Whether a direct source's metadata for `python` was only that of another Python.
+    /// From now on it is its own, so this is true at most once.
+    fn guessed_for(&self, python: PythonAbi) -> bool;
 }
 
 pub struct Solution {
@@ -69,6 +73,10 @@ pub struct Solution {
 
 pub fn solve(problem: Problem<'_>) -> Result<Solution> {
     let (mut search, picked) = python_choice::best(problem)?;
+    let python = search.provider().catalog.python.as_ref();
+    if python.is_some_and(|python| problem.sources.guessed_for(python.abi)) {
+        return solve(problem);
+    }
     let mut notes = search.held_back_notes(&picked)?;
     notes.extend(search.unknown_extras(&picked)?);
     Ok(Solution { packages: search.packages(&picked)?, notes })

@@ -87,3 +87,32 @@ fn flash_attn_locks_without_a_build() {
     project.run("lock").success().never_says("build backend");
     project.assert_locked(["flash-attn 2.8.3 pypi", "torch 2.8.0", "einops"]);
 }
+
+#[test]
+#[ignore = "needs conda-forge and PyPI"]
+fn a_torch_extension_is_built_against_the_locked_torch() {
+    let project = Project::live();
+    project.write(
+        "ops/ops.cpp",
+        "#include <ATen/core/Tensor.h>\n#include <torch/library.h>\n\
+         TORCH_LIBRARY(demo, m) { m.def(\"twice\", [](const at::Tensor &x) { return x.add(x); }); }\n",
+    );
+    project.write(
+        "ops/setup.py",
+        "from setuptools import setup\nfrom torch.utils.cpp_extension import BuildExtension, CppExtension\n\
+         setup(name='ops', version='1', ext_modules=[CppExtension('demo_ops', ['ops.cpp'])],\n\
+               cmdclass={'build_ext': BuildExtension})",
+    );
+    project.manifest(format!(
+        "{}[conda-dependencies]\npython = '3.12.*'\npytorch = '*'\n\
+         [pypi-dependencies]\nops = {{ path = 'ops' }}",
+        cpu_target()
+    ));
+    project.run("sync").success().stderr_has("Building ops 1 against pytorch");
+    let call = "import importlib.util, torch\n\
+                torch.ops.load_library(importlib.util.find_spec('demo_ops').origin)\n\
+                print(torch.ops.demo.twice(torch.tensor(21)).item())";
+    project.python(call).stdout_is("42");
+    project.run("sync").success().never_says("Building");
+    project.run("verify").success();
+}

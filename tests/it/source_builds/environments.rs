@@ -153,3 +153,52 @@ fn download_only_leaves_all_that_an_offline_sync_needs() {
     project.python("import demo, own").success();
     assert_eq!(project.server.requests().len(), 0);
 }
+
+#[test]
+fn a_backend_runs_only_on_the_first_python_tried_and_on_the_one_chosen() {
+    let project = project();
+    project.publish(["3.9.1", "3.10.1", "3.11.1"].map(python));
+    project.publish([wheel("old", "1.0").tag("cp310-cp310-linux_x86_64")]);
+    source("demo", "1.0").write(&project.path("demo"));
+    project.manifest("[pypi-dependencies]\ndemo = { path = 'demo' }\nold = '*'");
+    project.run("lock").success();
+    project.assert_locked(["python 3.10.1"]);
+    assert_eq!(calls(&project), ["demo metadata", "demo metadata"]);
+    let downloads = project.server.requests_for("_cpython.conda");
+    let names: Vec<_> = downloads.iter().filter_map(|r| r.path.rsplit('-').nth(1)).collect();
+    assert_eq!(names, ["3.12.4", "3.10.1"]);
+}
+
+#[test]
+fn a_build_requirement_may_name_a_folder() {
+    let project = project();
+    source("tool", "3.0").stated().write(&project.path("tool"));
+    let tool = format!("tool @ file://{}", project.path("tool").display());
+    let demo = source("demo", "1.0").build_requires(&[&tool]);
+    depend_on(&project, demo.setup("import tool; SEEN = tool.VALUE"), "");
+    assert_eq!(seen(&project, "demo"), "3.0");
+}
+
+#[test]
+fn a_build_needs_no_room_in_the_cache() {
+    let project = project();
+    for bucket in ["build-environments", "build-logs", "built-wheels", "git", "source-archives"] {
+        project.write(project.cache.join(format!("{bucket}-v1")), "not a folder");
+    }
+    source("other", "1.0").commit(&project.home.join("other"));
+    let other = "[pypi-dependencies]\nother = { git = '../home/other' }";
+    depend_on(&project, source("demo", "1.0"), other);
+    project.python("import demo, other").success();
+}
+
+#[test]
+fn the_next_build_removes_what_an_interrupted_one_left_a_day_ago() {
+    let project = project();
+    let [old, recent] = ["old", "recent"].map(|name| {
+        project.write(project.cache.join(format!("build-environments-v1/{name}/in-use")), "")
+    });
+    std::fs::File::open(&old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    depend_on(&project, source("demo", "1.0"), "");
+    project.run("sync").success();
+    assert_eq!((old.exists(), recent.exists()), (false, true));
+}
