@@ -100,7 +100,7 @@ fn gpus(stack: &StackSummary) -> String {
     };
     match stack.accelerator {
         _ if !stack.gpus.is_empty() => stack.gpus.iter().map(gpu).collect::<Vec<_>>().join(", "),
-        Accelerator::Cpu => "none known".to_owned(),
+        Accelerator::Cpu => "none known; --gpu and --driver name one".to_owned(),
         Accelerator::Mps => "Apple silicon (mps)".to_owned(),
         Accelerator::Xpu => "Intel (xpu)".to_owned(),
         Accelerator::Cuda | Accelerator::Rocm => "unknown, so not checked; pass --gpu".to_owned(),

@@ -106,6 +106,16 @@ pub fn missing(environment: &Environment, tool: Tool) -> Vec<Finding> {
     environment.installed.par_iter().filter_map(finding).collect()
 }
 
+/// A virtualenv links to the Python that made it, which an upgrade or a copy leaves behind.
+pub fn lost_interpreter(environment: &Environment) -> Option<Finding> {
+    let link = environment.root.join("bin/python");
+    (link.is_symlink() && !link.exists()).then(|| {
+        let message = "bin/python links to a Python that is not there";
+        let fix = "reinstall that Python, or make the environment again";
+        Finding::new(Code::FileMissing, Severity::Error, message, fix).about("python")
+    })
+}
+
 fn and_more(count: usize) -> String {
     match count {
         0 | 1 => String::new(),

@@ -40,10 +40,12 @@ fn tool(environment: &Environment) -> Tool {
         Tool::Pixi
     } else if environment.root.join("conda-meta").exists() {
         Tool::Conda
-    } else if venv_setting(&environment.root, &["uv"]).is_some() {
+    } else if venv_setting(&environment.root, &["uv"]).is_none() {
+        Tool::Pip
+    } else if environment.root.with_file_name("uv.lock").exists() {
         Tool::Uv
     } else {
-        Tool::Pip
+        Tool::UvPip
     }
 }
 
@@ -89,6 +91,7 @@ pub fn judge_content(environment: &Environment, rules: &Rules, packages: &mut [P
 pub fn findings(environment: &Environment, tool: Tool) -> Vec<Finding> {
     let mut findings = files::clobbers(environment, tool);
     findings.extend(files::missing(environment, tool));
+    findings.extend(files::lost_interpreter(environment));
     findings.extend(unmet::findings(environment, tool));
     findings.extend(environment.damaged.iter().map(|(path, cause)| {
         let message =

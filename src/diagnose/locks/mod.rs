@@ -18,7 +18,6 @@ use crate::mapping;
 use crate::model::{Package, Platform, Version, VersionSpecifiers, conda_spec_name};
 use crate::policy::Tool;
 use crate::progress::Progress;
-use crate::verify::environment::marker_environment;
 
 /// The minor versions of Python 3 to try where a lock covers a range of them.
 const PYTHON_MINORS: std::ops::RangeInclusive<u64> = 8..=15;
@@ -100,7 +99,7 @@ impl LockFile<'_> {
     ) -> Vec<Stack> {
         let name = format!("{}{label}", self.platform);
         let stack = |python: &Version| {
-            let markers = marker_environment(self.platform, Some(&python.to_string()))?;
+            let markers = self.platform.markers(python)?;
             let stack = Stack::whole(&name, self.platform, select(&markers), tool);
             Some(Stack { python: Some(markers.python_version().to_string()), ..stack })
         };

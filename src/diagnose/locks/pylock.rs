@@ -58,7 +58,7 @@ pub fn read(file: &LockFile<'_>) -> Result<Vec<Stack>> {
         .packages
         .iter()
         .try_for_each(|entry| file.check_wheel(&entry.name, entry.version.as_deref()))?;
-    let tool = if document.created_by.as_deref() == Some("uv") { Tool::Uv } else { Tool::Pip };
+    let tool = if document.created_by.as_deref() == Some("uv") { Tool::UvPip } else { Tool::Pip };
     Ok(file.by_python("", tool, document.requires_python.as_ref(), |markers| {
         let applies =
             |entry: &&Entry| entry.marker.evaluate_pep751(markers, &[], &document.default_groups);

@@ -5,10 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use base64::Engine;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use uv_pep508::{MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
+use uv_pep508::{MarkerEnvironment, MarkerTree};
 
 use super::{Installed, RecordedFile, entries, file_name};
-use crate::model::{Ecosystem, Package, Platform, ProjectName, Sha256, parse_pep508};
+use crate::model::{Ecosystem, Package, Platform, ProjectName, Sha256, Version, parse_pep508};
 
 /// A project as Python sees it, whichever tool installed it.
 pub struct Distribution {
@@ -167,31 +167,9 @@ fn resolve(site_packages: &Path, relative: &str) -> PathBuf {
     path
 }
 
-/// CPython of this version on this platform, for evaluating markers.
+/// What markers see, given a version as conda or `pyvenv.cfg` writes it: `3.12.4.final.0`.
 pub fn marker_environment(platform: Platform, python: Option<&str>) -> Option<MarkerEnvironment> {
-    let numbers: Vec<&str> = python?.split(|c: char| !c.is_ascii_digit()).take(3).collect();
-    let minor = numbers.get(..2)?.join(".");
-    let patch = numbers.get(2).filter(|patch| !patch.is_empty()).unwrap_or(&"0");
-    let full = format!("{minor}.{patch}");
-    let (sys_platform, platform_system, platform_machine) = match platform {
-        Platform::Linux64 => ("linux", "Linux", "x86_64"),
-        Platform::LinuxAarch64 => ("linux", "Linux", "aarch64"),
-        Platform::Osx64 => ("darwin", "Darwin", "x86_64"),
-        Platform::OsxArm64 => ("darwin", "Darwin", "arm64"),
-        Platform::Win64 => ("win32", "Windows", "AMD64"),
-    };
-    MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
-        implementation_name: "cpython",
-        implementation_version: &full,
-        os_name: if platform == Platform::Win64 { "nt" } else { "posix" },
-        platform_machine,
-        platform_python_implementation: "CPython",
-        platform_release: "",
-        platform_system,
-        platform_version: "",
-        python_full_version: &full,
-        python_version: &minor,
-        sys_platform,
-    })
-    .ok()
+    let numbers = python?.split(|c: char| !c.is_ascii_digit()).map_while(|part| part.parse().ok());
+    let numbers: Vec<u64> = numbers.take(3).collect();
+    (numbers.len() >= 2).then(|| platform.markers(&Version::new(numbers)))?
 }

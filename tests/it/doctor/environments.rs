@@ -103,6 +103,30 @@ fn damaged_records_are_reported_and_the_rest_is_still_read() {
 }
 
 #[test]
+fn a_virtualenv_whose_python_is_gone_is_broken() {
+    let env = Prefix::new();
+    std::fs::create_dir(env.project.path("env/bin")).unwrap();
+    std::os::unix::fs::symlink("../../removed/python3", env.project.path("env/bin/python"))
+        .unwrap();
+    assert_eq!(alarms(&env.doctor("").exits(1)), ["error file-missing"]);
+}
+
+#[test]
+fn fixes_are_for_the_tool_that_made_the_environment() {
+    let env = Prefix::new();
+    env.pip("demo", "1.0", "Requires-Dist: absent>=2\n", &[]);
+    for (marker, command) in [
+        ("env/unmarked", "`pip install"),
+        ("env/pyvenv.cfg", "`uv pip install"),
+        ("uv.lock", "`uv add"),
+        ("env/conda-meta/pixi", "`pixi add --pypi"),
+    ] {
+        env.project.write(marker, "uv = 0.12\n");
+        env.doctor("").stdout_has(command);
+    }
+}
+
+#[test]
 fn a_folder_that_is_no_environment_is_refused() {
     let project = Project::new();
     project.run("doctor --prefix .").exits(2).stderr_has("is not an environment");
