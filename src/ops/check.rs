@@ -6,7 +6,7 @@ use super::project::Project;
 use super::{lock, upstream};
 use crate::diagnostic::{Code, Finding, Result, Severity};
 use crate::lockfile::LockedTarget;
-use crate::model::{Accelerator, Target};
+use crate::model::{Accelerator, Package, Target};
 use crate::solve;
 
 pub struct CheckReport {
@@ -116,10 +116,20 @@ fn target_findings(project: &Project, target: &Target) -> Result<Vec<Finding>> {
     };
     packages.par_iter_mut().try_for_each(judge)?;
     findings.extend(rules.findings(&packages));
-    if !is_offline {
+    if is_offline {
+        findings.extend(packages.iter().filter_map(yanked_when_locked));
+    } else {
         findings.extend(upstream::findings(&project.session, &rules, locked)?);
     }
     Ok(findings)
+}
+
+fn yanked_when_locked(package: &Package) -> Option<Finding> {
+    let reason = package.yanked.as_deref()?.trim();
+    let reason = if reason.is_empty() { "no reason given" } else { reason };
+    let message = format!("`{}` had yanked {package} when it was locked: {reason}", package.source);
+    let fix = format!("run `gpuenv update {}`, after lifting any exact pin on it", package.name);
+    Some(Finding::new(Code::Yanked, Severity::Warning, message, fix).about(&package.name))
 }
 
 fn dropped_targets(project: &Project) -> Vec<Finding> {

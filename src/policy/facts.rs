@@ -251,6 +251,10 @@ fn shipped_files() -> impl Iterator<Item = (&'static Path, &'static str)> {
 }
 
 fn parse(path: &Path, text: &str) -> Result<Document> {
+    if text.trim().is_empty() {
+        return Err(Error::input(format!("the policy file {} is empty", path.display()))
+            .hint("restore it, or write `version = 1` in it if it is meant to hold no rule"));
+    }
     let declared =
         text.lines().take_while(|line| !line.trim_start().starts_with('[')).find_map(|line| {
             let value = line.trim().strip_prefix("version")?.trim_start().strip_prefix('=')?;

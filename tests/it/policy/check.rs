@@ -59,6 +59,17 @@ fn every_target_is_checked_unless_one_is_named() {
 }
 
 #[test]
+fn a_yanked_pin_is_one_warning_online_and_offline() {
+    let project = project();
+    project.publish([wheel("loader", "1.0").yanked("broken")]);
+    project.manifest(wheels(cpu_target(), "loader = '==1.0'"));
+    project.run("lock").success();
+    for outcome in [check(&project), project.run("check --format json")] {
+        assert_eq!(problems(&outcome.success().says("broken")), ["warning yanked"]);
+    }
+}
+
+#[test]
 fn an_unknown_gpu_in_the_manifest_is_bad_input_with_near_misses() {
     let project = project();
     retarget(&project, "550", "H1000", "");

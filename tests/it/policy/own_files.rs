@@ -87,6 +87,7 @@ fn a_bad_file_is_named_with_the_place_and_the_cause() {
         (advisory("torch-numpy2", ""), "site.toml:1:", "already defined"),
         ("[[gpus]]\nsource = ''\nmodels = []".to_owned(), "site.toml:2:", "where the fact is from"),
         ("version = 2\n[[novel]]".to_owned(), "site.toml", "upgrade gpuenv"),
+        (String::new(), "site.toml", "is empty"),
         ("#".repeat(5 << 20), "site.toml", "larger than the limit"),
     ] {
         project.write("site.toml", text);
