@@ -73,6 +73,7 @@ impl<'a> Layout<'a> {
         layout.tidy();
         if let Kind::Wheel { dist_info } = &entry.listing.kind {
             dist_info::complete(&mut layout, dist_info, goal.root)?;
+            layout.add_runtime_hook(&python()?);
             layout.tidy();
         }
         Ok(layout)
@@ -101,6 +102,16 @@ impl<'a> Layout<'a> {
         self.holds_prefix = true;
         let source = Source::Made { bytes, executable: true };
         self.items.push(Item { path: paths::join("bin", name), source });
+    }
+
+    /// Each wheel with native code owns this same file, so it leaves with the last of them.
+    fn add_runtime_hook(&mut self, python: &Python) {
+        let is_library = |item: &Item| item.path.ends_with(".so") || item.path.contains(".so.");
+        if cfg!(target_os = "linux") && self.items.iter().any(is_library) {
+            let (name, text) = python::RUNTIME_HOOK;
+            let source = Source::Made { bytes: text.into(), executable: false };
+            self.items.push(Item { path: paths::join(&python.site_packages, name), source });
+        }
     }
 
     fn add_noarch(&mut self, python: &Python) {

@@ -8,6 +8,17 @@ pub const EXECUTABLE: &str = "bin/python";
 /// Older Linux kernels cut a longer first line short.
 const LONGEST_SHEBANG: usize = 127;
 
+/// A wheel's library can find the system's C++ runtime, and a process loads only one. Conda's
+/// libraries need the environment's, which is newer, so the order of imports would decide whether
+/// they load. This file in site-packages has Python load the environment's first.
+pub const RUNTIME_HOOK: (&str, &str) = (
+    "00-gpuenv-cxx-runtime.pth",
+    "# Written by gpuenv: wheels and conda packages share this environment's C++ runtime.\n\
+     import os, sys; runtime = os.path.join(sys.prefix, 'lib', 'libstdc++.so.6'); \
+     sys.implementation.name == 'cpython' and os.path.exists(runtime) \
+     and __import__('_ctypes').dlopen(runtime)\n",
+);
+
 pub struct Python {
     /// Relative to the environment, as is `include`.
     pub site_packages: String,

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::{env, project_with, site};
-use crate::kit::{raw_file, sha256, wheel};
+use super::{assert_as_if_fresh, depend_on, env, project_with, site};
+use crate::kit::{conda, raw_file, sha256, wheel};
 
 #[test]
 fn each_data_folder_goes_to_its_place() {
@@ -111,4 +111,27 @@ fn bytecode_is_compiled_on_request_even_in_a_finished_environment() {
     assert!(!project.exists(site("tool/__pycache__")));
     project.run("sync --compile-bytecode").success();
     assert_eq!(project.path(site("tool/__pycache__")).read_dir().unwrap().count(), 1);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_native_wheel_gets_the_environments_cxx_runtime_and_not_the_systems() {
+    let project = project_with(&[], &[]);
+    project.write("runtime.c", "int newer(void) { return 15; }");
+    let flags = ["-shared", "-fPIC", "-Wl,-soname,libstdc++.so.6", "runtime.c", "-o", "runtime.so"];
+    project.finish(project.program("cc").args(flags)).success();
+    let library = std::fs::read(project.path("runtime.so")).unwrap();
+    let runtime = [conda("libstdcxx", "15").file("lib/libstdc++.so.6", library)];
+    let native = |name: &str| wheel(name, "1.0").file(&format!("{name}/_native.so"), "");
+
+    depend_on(&project, &runtime, &[native("a"), native("b")], "");
+    project.run("sync").success().never_says("file-clobber");
+    depend_on(&project, &runtime, &[native("a")], "");
+    let by_name = "import ctypes; print(ctypes.CDLL('libstdc++.so.6').newer())";
+    project.finish(project.command("run python -B -c").arg(by_name)).stdout_is("15");
+
+    depend_on(&project, &runtime, &[wheel("pure", "1.0")], "");
+    project.run("sync").success();
+    assert!(!project.exists(site("00-gpuenv-cxx-runtime.pth")));
+    assert_as_if_fresh(&project);
 }
