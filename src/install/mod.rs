@@ -25,6 +25,7 @@ pub mod paths;
 mod plan;
 mod prefix;
 mod python;
+mod relocation;
 mod removal;
 mod stage;
 mod state;

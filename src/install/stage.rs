@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 use url::Url;
 
 use super::layout::{Item, Layout, Source};
-use super::linker::{Linker, Relocation};
+use super::linker::Linker;
 use super::node::{Content, Node};
 use super::owners::Owners;
+use super::relocation::Relocation;
 use super::state::InstalledFile;
 use super::store::{Member, Treatment};
 use super::{conda_meta, paths};

@@ -23,6 +23,7 @@ use tempfile::TempDir;
 
 pub use entry::Entry;
 pub use listing::{EntryPoint, Kind, Member, Treatment};
+pub use read_ahead::read_ahead;
 pub use unpacker::{Unpacker, escaping_link};
 pub use upkeep::{Upkeep, remember_user};
 pub use wheel::data_scheme;
