@@ -83,7 +83,7 @@ struct Pieces<'a, R> {
 }
 
 impl<R: Read> Pieces<'_, R> {
-    /// Reads on to a place that no string spans: eight aligned zeros end one in any encoding.
+    /// Reads on to a place that no string spans.
     fn piece_length(&mut self) -> io::Result<usize> {
         loop {
             let start = self.held.len();
@@ -92,7 +92,7 @@ impl<R: Read> Pieces<'_, R> {
                 return Ok(self.held.len());
             }
             let (words, _) = self.held[start..].as_chunks::<8>();
-            if let Some(last) = words.iter().rposition(|word| *word == [0; 8]) {
+            if let Some(last) = words.iter().rposition(ends_strings) {
                 return Ok(start + 8 * (last + 1));
             }
         }
@@ -110,6 +110,12 @@ impl<R: Read> Read for Pieces<'_, R> {
         }
         self.ready.read(buffer)
     }
+}
+
+/// Eight zeros end a string in any encoding, but machine code has few such runs. One zero ends a
+/// narrow string, and a wide one would have had zeros among the seven bytes before it.
+fn ends_strings(word: &[u8; 8]) -> bool {
+    *word == [0; 8] || word.iter().position(|byte| *byte == 0) == Some(7)
 }
 
 fn is_mach_o(path: &Path) -> io::Result<bool> {
