@@ -13,8 +13,11 @@ fn with_tools() -> Project {
         project.set_env(name, project.home.join(name));
     }
     // Like gpuenv, they must trust the system's certificates.
-    project.set_env("UV_NATIVE_TLS", "1");
-    project.set_env("PIXI_TLS_ROOT_CERTS", "native");
+    project.set_env("UV_SYSTEM_CERTS", "1");
+    project.set_env("PIXI_TLS_ROOT_CERTS", "system");
+    if let Some(bundle) = std::env::var_os("SSL_CERT_FILE") {
+        project.set_env("MAMBA_SSL_VERIFY", bundle);
+    }
     // Their own name maps come from a third host.
     project.write("map.json", "{}");
     project
@@ -44,7 +47,7 @@ fn environments_of_each_tool_are_healthy_until_packages_overlap() {
     write_pixi_manifest(&project, "tokenizers = '*'");
     shell(
         &project,
-        "micromamba create -qy -p ./by-mamba -c conda-forge --always-copy python=3.12 numpy pip
+        "micromamba create -y -p ./by-mamba -c conda-forge --always-copy python=3.12 numpy pip
          python -m venv by-pip && by-pip/bin/pip install --no-compile opencv-python-headless
          uv venv by-uv && uv pip install -p ./by-uv scikit-learn onnxruntime
          pixi install",
@@ -67,8 +70,9 @@ fn the_files_of_each_real_triton_2_0_0_decide_the_leak() {
     let project = with_tools();
     shell(
         &project,
-        "micromamba create -qy -p ./leaks -c conda-forge python=3.8
-         micromamba install -qy -p ./leaks -c conda-forge --no-deps triton=2.0.0=cuda118py38hd773272_4
+        "micromamba create -y -p ./leaks -c conda-forge python=3.8
+         micromamba search -c conda-forge triton=2.0.0 --json > found.json
+         micromamba install -qy -p ./leaks $(grep -om1 'http.*cuda118py38hd773272_4.conda' found.json)
          uv venv -p leaks/bin/python fixed && uv pip install -p ./fixed --no-deps triton==2.0.0",
     );
     assert_finds(&doctor(&project, "--prefix leaks"), "error triton-launcher-leak");

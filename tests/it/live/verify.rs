@@ -62,8 +62,10 @@ fn the_seed_leak_is_measured_in_pytorch_1_9_and_not_in_1_10() {
     for (version, status, bytes) in
         [("1.9.1", "leaks", 900.0..1600.0), ("1.10.2", "passed", 0.0..24.0)]
     {
-        let project =
-            synced(&cpu_target(), &format!("[conda-dependencies]\npytorch = '=={version}'"));
+        let project = synced(
+            &cpu_target(),
+            &format!("[conda-dependencies]\npython = '3.8.*'\npytorch = '=={version}'"),
+        );
         let outcome = project.run("verify --probe --format json");
         let result = probe(&outcome, "torch-manual-seed-leak");
         assert_eq!(result["status"], status, "{outcome}");
