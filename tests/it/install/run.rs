@@ -69,7 +69,7 @@ fn run_syncs_when_the_manifest_the_lock_or_the_environment_changes() {
 #[test]
 fn run_notices_a_new_advisory_in_a_policy_file() {
     let project = project_with(&[], &[]);
-    project.write("site.toml", "");
+    project.write("site.toml", "version = 1");
     depend_on(&project, &[], &[wheel("tool", "1.0")], "[policy]\nfiles = ['site.toml']");
     project.run("run true").success();
     project.run("run true").success();
