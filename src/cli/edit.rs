@@ -110,7 +110,7 @@ fn describe(
     report.sync.iter().for_each(|synced| sync::describe(synced, context));
     if context.format == Format::Json {
         output::json(
-            &json!({ "edits": report.edits, "notes": report.notes, "sync": report.sync }),
+            &json!({ "edits": report.edits, "notes": report.notes, "lock": report.lock.as_ref().map(super::lock::as_json), "sync": report.sync }),
         )?;
     }
     let failed = report.sync.iter().flat_map(|synced| &synced.findings).any(Finding::is_error);

@@ -79,7 +79,7 @@ pub fn describe(report: &LockReport, context: &Context) {
     }
 }
 
-fn as_json(report: &LockReport) -> serde_json::Value {
+pub fn as_json(report: &LockReport) -> serde_json::Value {
     let change = |change: &Change| {
         let (kind, old, new) = match change {
             Change::Added(new) => ("added", None, Some(new)),

@@ -154,3 +154,52 @@ fn validate(package: &Package) -> Result<(), &'static str> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use proptest::prelude::*;
+
+    use super::Lock;
+    use crate::manifest::Manifest;
+    use crate::policy::Policy;
+
+    const V1: &str = include_str!("../../tests/fixtures/lock/v1.lock");
+
+    fn parse(text: &str) -> crate::diagnostic::Result<Lock> {
+        Lock::parse(Path::new("gpuenv.lock"), text)
+    }
+
+    #[test]
+    fn version_1_is_read_whole_and_is_current_for_its_manifest() {
+        let lock = parse(V1).unwrap();
+        assert_eq!(lock.render().unwrap(), V1);
+        let text = include_str!("../../tests/fixtures/lock/v1.toml");
+        let manifest = Manifest::parse(Path::new("gpuenv.toml"), text).unwrap();
+        let targets = manifest.targets(&Policy::load(&[], &[]).unwrap()).unwrap();
+        let (locked, request) = (&lock.targets["cluster"], manifest.request("cluster"));
+        assert_eq!(locked.differences(&targets[0], &request), [""; 0]);
+        assert_eq!(locked.gaps(&request), [""; 0]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded(128))]
+
+        #[test]
+        fn any_text_from_a_source_survives_a_round_trip(text in "(?s).{0,30}") {
+            let mut lock = parse(V1).unwrap();
+            let package = &mut lock.targets.get_mut("cluster").unwrap().packages[0];
+            (package.license, package.yanked) = (Some(text.clone()), Some(text.clone()));
+            package.depends.push(text);
+            prop_assert_eq!(parse(&lock.render().unwrap()).unwrap(), lock);
+        }
+
+        #[test]
+        fn a_damaged_lock_is_read_or_is_refused_by_name(cut in 0..V1.len() - 40, length in 1..40_usize) {
+            if let Err(error) = parse(&[&V1[..cut], &V1[cut + length..]].concat()) {
+                prop_assert!(error.message.starts_with("gpuenv.lock"), "{error}");
+            }
+        }
+    }
+}

@@ -135,10 +135,10 @@ impl Provider<'_> {
                     && (in_conda || sibling.version() != original.version())
                     && (wheels || sibling.ecosystem() == original.ecosystem())
             });
-            let replacements = others
-                .cloned()
-                .map(Replacement::Sibling)
-                .chain(in_conda.then_some(Replacement::Elsewhere { wheels }));
+            let replacements = others.cloned().map(Replacement::Sibling).chain(
+                (in_conda && original.face().is_some_and(|build| build.project.is_some()))
+                    .then_some(Replacement::Elsewhere { wheels }),
+            );
             extra.extend(replacements.map(|replacement| {
                 (
                     after,

@@ -158,7 +158,11 @@ impl Provider<'_> {
 
     /// Keeps out the conda packages that hold a project's files: all of them beside a wheel, and
     /// beside the conda package `own` only its rivals.
-    fn without_conda_copies(&self, project: &ProjectName, own: Option<&str>) -> Vec<VersionSetId> {
+    pub fn without_conda_copies(
+        &self,
+        project: &ProjectName,
+        own: Option<&str>,
+    ) -> Vec<VersionSetId> {
         let twins = mapping::twins(project)
             .into_iter()
             .filter(|twin| own.is_none_or(|own| own != twin.conda && !twin.bundled));

@@ -76,8 +76,8 @@ impl Search<'_> {
         }))
     }
 
-    /// The final releases within `ranges` that are `ahead`: those with a build for this Python if
-    /// there are any, since their obstacle is the more telling.
+    /// The final releases within `ranges` that are `ahead`. Where some have a build for this Python,
+    /// they end with the newest of those, whose obstacle is the more telling.
     fn releases(
         &self,
         name: NameId,
@@ -103,7 +103,7 @@ impl Search<'_> {
             .iter()
             .filter_map(|&id| of_kind(&provider.candidate(id).kind))
             .collect();
-        if !fitting.is_empty() {
+        if !fitting.is_empty() && provider.name(name).project().is_none() {
             return Ok(fitting);
         }
         let mut releases: BTreeSet<_> = match provider.name(name) {
@@ -128,6 +128,8 @@ impl Search<'_> {
                 [Package { version: version.to_string(), ..Package::default() }].into();
             allowed(&Kind::Build(Rc::new(Build::conda(&record, 0))))
         });
+        releases.retain(|version| fitting.last().is_none_or(|newest| version < newest));
+        releases.extend(fitting);
         Ok(releases)
     }
 
@@ -143,7 +145,16 @@ impl Search<'_> {
         };
         let builds: Vec<_> = provider.slot(name)?.iter().copied().filter(is_release).collect();
         let Some(&first) = builds.first() else {
-            return Ok(format!("it has no build for {}", provider.python_and_platform()));
+            let wheels = provider
+                .name(name)
+                .project()
+                .map(|project| provider.unfit_wheels(project, Some(release)))
+                .transpose()?;
+            return Ok(format!(
+                "it has no build for {}{}",
+                provider.python_and_platform(),
+                wheels.flatten().unwrap_or_default()
+            ));
         };
         let kinds: Vec<_> = builds.iter().map(|&id| provider.candidate(id)).collect();
         let rules = provider.problem.rules;

@@ -106,6 +106,11 @@ impl Provider<'_> {
             }
             let read = self.problem.sources.sdist(build, python.abi)?;
             let wheels = self.unfit_wheels(project, build.version.as_ref())?;
+            let wheels = wheels
+                .map(|others| {
+                    format!("has no wheel for {}{others}, and ", self.python_and_platform())
+                })
+                .unwrap_or_default();
             return Ok(read
                 .map(Arc::new)
                 .map_err(|cause| format!("{wheels}cannot be built: {cause}")));

@@ -147,18 +147,17 @@ impl Provider<'_> {
         Ok(places.join(", and "))
     }
 
-    /// Why an sdist had to be tried although its release has wheels, to go before the outcome.
-    pub fn unfit_wheels(&self, project: &ProjectName, version: Option<&Version>) -> Result<String> {
+    /// What a release's wheels were built for, if it has any.
+    pub fn unfit_wheels(
+        &self,
+        project: &ProjectName,
+        version: Option<&Version>,
+    ) -> Result<Option<String>> {
         let page = self.catalog.page(project)?;
         let files = page.iter().flat_map(|page| &page.files);
         let wheels: Vec<_> =
             files.filter(|file| is_wheel(file) && Some(&file.version) == version).collect();
-        let Some(first) = wheels.first() else { return Ok(String::new()) };
-        Ok(format!(
-            "has no wheel for {}{}, and ",
-            self.python_and_platform(),
-            self.what_it_needs(&wheels, &first.version)
-        ))
+        Ok(wheels.first().map(|first| self.what_it_needs(&wheels, &first.version)))
     }
 
     fn did_you_mean(&self, typed: &str) -> String {

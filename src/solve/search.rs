@@ -13,7 +13,7 @@ use super::catalog::Catalog;
 use super::lookahead::Lookahead;
 use super::provider::Provider;
 use crate::diagnostic::{Error, Result};
-use crate::model::Requirement;
+use crate::model::{Origin, Requirement};
 
 pub struct Search<'a> {
     solver: Solver<Provider<'a>>,
@@ -221,9 +221,22 @@ impl<'a> Search<'a> {
 
     /// The best that each goal can hope for; `None` if one has no hope.
     fn tops(&self, goals: &[Goal], limits: &[VersionSetId]) -> Result<Option<Vec<SolvableId>>> {
-        let binding =
-            self.roots.iter().flat_map(|root| &root.sets).chain(&self.constraints).chain(limits);
-        let mut lookahead = Lookahead::new(self.provider(), binding.copied());
+        let provider = self.provider();
+        let mut binding = [&self.constraints[..], limits].concat();
+        for root in &self.roots {
+            binding.extend(&root.sets);
+            if let Some(Requirement::Python(python)) = root.requirement {
+                binding.extend(match provider.catalog.origin(&python.name) {
+                    Origin::Any => provider.project_limits(
+                        &python.name,
+                        &python.specifiers,
+                        &python.to_string(),
+                    ),
+                    _ => provider.without_conda_copies(&python.name, None),
+                });
+            }
+        }
+        let mut lookahead = Lookahead::new(provider, binding.into_iter());
         goals.iter().map(|goal| lookahead.first_hopeful(&goal.options)).collect()
     }
 
