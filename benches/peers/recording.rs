@@ -38,9 +38,12 @@ impl Recording {
             }
             ["conda", ..] => Ok(Some(self.path(&parts.join("/"))).filter(|file| file.is_file())),
             ["simple", project] => self.page(project),
-            ["files", project, name] => {
-                self.recorded(&parts.join("/"), || self.address(project, name))
-            }
+            ["files", project, name] => match self
+                .recorded(&parts.join("/"), || self.address(project, name))?
+            {
+                None if name.ends_with(".whl.metadata") => self.metadata_from_wheel(project, name),
+                file => Ok(file),
+            },
             _ => Ok(None),
         }
     }
@@ -65,6 +68,24 @@ impl Recording {
             }
         }
         Ok(file.exists().then_some(file))
+    }
+
+    /// PyPI has a metadata file for every wheel, but a cache in front of it may not.
+    fn metadata_from_wheel(&self, project: &str, name: &str) -> Result<Option<PathBuf>> {
+        let relative = format!("files/{project}/{name}");
+        let Some(wheel) = self.file(relative.trim_end_matches(".metadata"))? else {
+            return Ok(None);
+        };
+        let mut archive = zip::ZipArchive::new(File::open(wheel)?)?;
+        for index in 0..archive.len() {
+            let mut entry = archive.by_index(index)?;
+            let path = String::from_utf8_lossy(entry.name_raw()).into_owned();
+            if path.ends_with(".dist-info/METADATA") && path.matches('/').count() == 1 {
+                write(&self.path(&relative), |out| Ok(std::io::copy(&mut entry, out).map(drop)?))?;
+                return Ok(Some(self.path(&relative)));
+            }
+        }
+        Ok(None)
     }
 
     fn original_page(&self, project: &str) -> Result<Option<Value>> {

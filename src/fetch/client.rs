@@ -51,6 +51,10 @@ impl Clients {
         self.settings.get_or_init(read).clone()
     }
 
+    pub fn have_started(&self) -> bool {
+        self.plain.get().is_some() || self.secure.get().is_some()
+    }
+
     pub fn for_url(&self, url: &Url) -> Result<Client> {
         let secure_proxy = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]
             .into_iter()

@@ -88,6 +88,12 @@ impl Document {
         Ok(bytes)
     }
 
+    /// The converted form, and after it the head, without copying them.
+    pub fn map(&self) -> Result<memmap2::Mmap> {
+        // SAFETY: an entry is never written in place: a new one takes its name.
+        unsafe { memmap2::Mmap::map(&self.file) }.map_err(|_| self.damaged())
+    }
+
     /// Drops the entry, so that the next command fetches it anew.
     pub fn damaged(&self) -> Error {
         let hint = match std::fs::remove_file(&self.path) {

@@ -55,6 +55,11 @@ impl Http {
         self.0.offline
     }
 
+    /// Whether a request has been made.
+    pub fn has_started(&self) -> bool {
+        self.0.clients.have_started()
+    }
+
     /// From now on, asks the server whether a cached document still holds, however young it is.
     pub fn refresh(&self) {
         self.0.refresh.store(true, Ordering::Relaxed);

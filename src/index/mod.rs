@@ -49,6 +49,11 @@ impl Registry {
         })
     }
 
+    /// Whether anything has had to be requested so far.
+    pub fn uses_network(&self) -> bool {
+        self.http.has_started()
+    }
+
     /// The same sources, with nothing loaded yet.
     pub fn unloaded(&self) -> Result<Self> {
         let Self { root, sources, http, cache, progress, .. } = self;

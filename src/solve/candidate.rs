@@ -9,6 +9,7 @@ use std::sync::Arc;
 use resolvo::{NameId, SolvableId};
 
 use super::inspect::Inspection;
+use crate::index::ProjectPage;
 use crate::mapping::Twin;
 use crate::model::{Ecosystem, ExtraName, Package, ProjectName, Version};
 
@@ -81,30 +82,72 @@ pub enum Kind {
     CudaMajor(u64),
 }
 
+/// Reads as its [`Package`]. For a file on an index that is made only when it is needed, so the
+/// facts that ranking needs of thousands of files stand beside it.
 pub struct Build {
     record: Record,
     pub version: Option<Version>,
     pub conda_version: Option<CondaVersion>,
-    pub inspection: OnceCell<Inspection>,
+    pub ecosystem: Ecosystem,
+    pub timestamp: Option<jiff::Timestamp>,
+    pub is_yanked: bool,
+    pub is_last_resort: OnceCell<bool>,
+    pub inspection: OnceCell<Box<Inspection>>,
 }
 
 enum Record {
-    Shared(Arc<[Package]>, usize),
-    Owned(Box<Package>),
+    Listed(Arc<[Package]>, usize),
+    File {
+        project: ProjectName,
+        page: Arc<ProjectPage>,
+        index: usize,
+        package: OnceCell<Box<Package>>,
+    },
 }
 
 impl Build {
-    pub fn conda(records: &Arc<[Package]>, index: usize) -> Self {
-        let text = &records[index].version;
-        Self::new(Record::Shared(records.clone(), index), text.parse().ok(), text.parse().ok())
+    pub fn listed(records: &Arc<[Package]>, index: usize) -> Self {
+        let package = &records[index];
+        Self {
+            record: Record::Listed(records.clone(), index),
+            version: package.pep440(),
+            conda_version: package.version.parse().ok(),
+            ecosystem: package.ecosystem,
+            timestamp: package.timestamp,
+            is_yanked: false,
+            is_last_resort: OnceCell::new(),
+            inspection: OnceCell::new(),
+        }
     }
 
-    pub fn python(package: Package, version: Option<Version>) -> Self {
-        Self::new(Record::Owned(Box::new(package)), version, None)
+    pub fn file(project: &ProjectName, page: &Arc<ProjectPage>, index: usize) -> Self {
+        let file = &page.files[index];
+        Self {
+            record: Record::File {
+                project: project.clone(),
+                page: page.clone(),
+                index,
+                package: OnceCell::new(),
+            },
+            version: Some(file.version.clone()),
+            conda_version: None,
+            ecosystem: Ecosystem::Pypi,
+            timestamp: file.uploaded,
+            is_yanked: file.yanked.is_some(),
+            is_last_resort: OnceCell::new(),
+            inspection: OnceCell::new(),
+        }
     }
 
-    fn new(record: Record, version: Option<Version>, conda_version: Option<CondaVersion>) -> Self {
-        Self { record, version, conda_version, inspection: OnceCell::new() }
+    pub fn is_conda(&self) -> bool {
+        self.ecosystem == Ecosystem::Conda
+    }
+
+    pub fn filename(&self) -> &str {
+        match &self.record {
+            Record::Listed(records, index) => &records[*index].filename,
+            Record::File { page, index, .. } => &page.files[*index].filename,
+        }
     }
 
     /// As the source wrote it.
@@ -124,8 +167,10 @@ impl Deref for Build {
 
     fn deref(&self) -> &Package {
         match &self.record {
-            Record::Shared(records, index) => &records[*index],
-            Record::Owned(package) => package,
+            Record::Listed(records, index) => &records[*index],
+            Record::File { project, page, index, package } => {
+                package.get_or_init(|| Box::new(page.package(project, &page.files[*index])))
+            }
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct Catalog {
     backends: Vec<String>,
     channel_pins: FxHashMap<String, String>,
     origins: FxHashMap<ProjectName, Origin>,
-    locked_files: FxHashSet<String>,
+    pub locked_files: FxHashSet<String>,
     forced_sdists: ForcedSdists,
     offers: Mutex<FxHashMap<ProjectName, Arc<OfferSlot>>>,
     requirements: Mutex<FxHashMap<String, Result<Arc<Pep508>, String>>>,
@@ -42,8 +42,10 @@ type OfferSlot = OnceLock<Result<Option<Arc<Offer>>>>;
 
 /// The usable files of a project's page, best first, one for each build.
 pub struct Offer {
+    /// Narrowed to this Python and platform.
     pub page: Arc<ProjectPage>,
-    usable: Vec<usize>,
+    /// Indexes into the page's files.
+    pub usable: Vec<usize>,
 }
 
 impl Offer {
@@ -138,22 +140,41 @@ impl Catalog {
         })
     }
 
-    pub fn page(&self, project: &ProjectName) -> Result<Option<Arc<ProjectPage>>> {
-        let indexes = match self.origin(project) {
+    pub fn indexes_of(&self, project: &ProjectName) -> &[String] {
+        match self.origin(project) {
             Origin::Pypi { index: Some(index) } => std::slice::from_ref(index),
-            Origin::Direct(_) => return Ok(None),
-            _ => &self.indexes[..],
-        };
-        self.registry.project_page(indexes, &self.backends, project)
+            Origin::Direct(_) => &[],
+            _ => &self.indexes,
+        }
+    }
+
+    /// All of a project's files, for any Python and platform.
+    pub fn page(&self, project: &ProjectName) -> Result<Option<Arc<ProjectPage>>> {
+        self.registry.project_page(self.indexes_of(project), &self.backends, project)
     }
 
     pub fn offer(&self, project: &ProjectName) -> Result<Option<Arc<Offer>>> {
         let slot = lock(&self.offers).entry(project.clone()).or_default().clone();
         let load = || {
-            let (Some(page), Some(python)) = (self.page(project)?, &self.python) else {
-                return Ok(None);
+            let mut by_tags: FxHashMap<String, _> = FxHashMap::default();
+            let mut priority = |filename: &str| {
+                let (_, tags) = split_wheel_name(filename)?;
+                match by_tags.get(tags) {
+                    Some(&known) => known,
+                    None => *by_tags
+                        .entry(tags.to_owned())
+                        .or_insert(tag_priority(filename, self.python.as_ref()?)),
+                }
             };
-            let usable = self.usable_files(project, &page.files, python);
+            let fits = &mut |filename: &str| priority(filename).is_some();
+            let page = self.registry.narrowed_page(
+                self.indexes_of(project),
+                &self.backends,
+                project,
+                fits,
+            )?;
+            let (Some(page), Some(python)) = (page, &self.python) else { return Ok(None) };
+            let usable = self.usable_files(project, &page.files, python, priority);
             Ok(Some(Arc::new(Offer { page, usable })))
         };
         slot.get_or_init(load).clone()
@@ -164,23 +185,25 @@ impl Catalog {
         project: &ProjectName,
         files: &[IndexFile],
         python: &Python,
+        mut priority: impl FnMut(&str) -> Option<TagPriority>,
     ) -> Vec<usize> {
         let newest_wheel =
             files.iter().filter(|file| is_wheel(file)).map(|file| &file.version).max();
-        let (mut by_tags, mut by_python) = (FxHashMap::default(), FxHashMap::default());
+        let mut by_python = FxHashMap::default();
         let mut usable = Vec::new();
         for (index, file) in files.iter().enumerate() {
             let (build, priority) = match split_wheel_name(&file.filename) {
-                Some((build, tags)) => {
-                    match *by_tags.entry(tags).or_insert_with(|| tag_priority(file, python)) {
-                        Some(priority) => (build, Some(priority)),
-                        None => continue,
-                    }
-                }
+                Some((build, _)) => match priority(&file.filename) {
+                    Some(priority) => (build, Some(priority)),
+                    None => continue,
+                },
                 // Old sdists would let the solver trade a conflict for a failing build.
                 None if Some(&file.version) > newest_wheel
                     || self.locked_files.contains(&file.filename)
-                    || self.forced_sdists.contains(&(project.clone(), file.version.clone())) =>
+                    || !self.forced_sdists.is_empty()
+                        && self
+                            .forced_sdists
+                            .contains(&(project.clone(), file.version.clone())) =>
                 {
                     ("", None)
                 }
@@ -228,12 +251,13 @@ pub fn is_wheel(file: &IndexFile) -> bool {
 /// A wheel's build tag, possibly empty, and its compatibility tags.
 pub fn split_wheel_name(filename: &str) -> Option<(&str, &str)> {
     let stem = filename.strip_suffix(".whl")?;
-    let (cut, _) = stem.rmatch_indices('-').nth(2)?;
-    Some((stem[..cut].splitn(3, '-').nth(2).unwrap_or_default(), &stem[cut + 1..]))
+    let cut = memchr::memrchr_iter(b'-', stem.as_bytes()).nth(2)?;
+    let build = memchr::memchr_iter(b'-', &stem.as_bytes()[..cut]).nth(1);
+    Some((build.map_or("", |hyphen| &stem[hyphen + 1..cut]), &stem[cut + 1..]))
 }
 
-fn tag_priority(file: &IndexFile, python: &Python) -> Option<TagPriority> {
-    match file.filename.parse::<WheelFilename>().ok()?.compatibility(&python.tags) {
+fn tag_priority(filename: &str, python: &Python) -> Option<TagPriority> {
+    match filename.parse::<WheelFilename>().ok()?.compatibility(&python.tags) {
         TagCompatibility::Compatible(priority) => Some(priority),
         TagCompatibility::Incompatible(_) => None,
     }

@@ -16,7 +16,7 @@ impl Provider<'_> {
             let facts = self.virtual_packages();
             let named = (0..facts.len()).filter(|&index| facts[index].name == name);
             return Ok(named
-                .map(|index| (Kind::Virtual(Rc::new(Build::conda(&facts, index))), 0))
+                .map(|index| (Kind::Virtual(Rc::new(Build::listed(&facts, index))), 0))
                 .collect());
         }
         let builds = self.fitting_builds(name)?;
@@ -27,7 +27,7 @@ impl Provider<'_> {
             (
                 self.locked_as(build).is_none(),
                 !locked,
-                self.problem.rules.is_last_resort(build),
+                self.is_last_resort(build),
                 !build.track_features.is_empty(),
                 Reverse(build.conda_version.clone()),
             )
@@ -46,7 +46,11 @@ impl Provider<'_> {
                 candidates.extend(variants.into_iter().map(|build| (Kind::Build(build), tier)));
             }
         }
-        Ok(self.with_stand_ins(candidates, true))
+        let is_known = builds
+            .iter()
+            .find_map(|build| build.project.as_ref())
+            .is_some_and(|project| self.problem.rules.knows(project));
+        Ok(if is_known { self.with_stand_ins(candidates, true) } else { candidates })
     }
 
     /// The builds of a name that can live with this Python, unsorted.
@@ -56,7 +60,8 @@ impl Provider<'_> {
         }
         let records = self.catalog.records(name)?;
         let fitting = (0..records.len()).filter(|&index| self.catalog.fits(&records[index]));
-        let builds: Rc<[_]> = fitting.map(|index| Rc::new(Build::conda(&records, index))).collect();
+        let builds: Rc<[_]> =
+            fitting.map(|index| Rc::new(Build::listed(&records, index))).collect();
         if builds.len() < records.len() {
             self.python_mattered.set(true);
         }

@@ -234,12 +234,9 @@ impl Provider<'_> {
             Kind::ViaConda(via) if !via.twin.bundled => via,
             _ => return Ok(None),
         };
-        let Some(page) = self.catalog.page(project)? else { return Ok(None) };
-        let fitting = self.catalog.offer(project)?;
-        let same = fitting
-            .iter()
-            .flat_map(|offer| offer.files())
-            .find(|file| is_wheel(file) && file.version == via.version);
+        let Some(offer) = self.catalog.offer(project)? else { return Ok(None) };
+        let page = &offer.page;
+        let same = offer.files().find(|file| is_wheel(file) && file.version == via.version);
         let nearest = || {
             let older = page.files.iter().filter(|file| {
                 is_wheel(file) && release_of(&file.version) <= release_of(&via.version)

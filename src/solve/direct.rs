@@ -41,9 +41,9 @@ impl Provider<'_> {
                     pending.entry(requirement.name.clone()).or_insert_with(|| self.source_of(url));
                 }
             }
-            let build = Build::python(package.clone(), package.pep440());
+            let build = Build::listed(&[package.clone()].into(), 0);
             let inspection = self.judge(package, Some(Arc::new(metadata)))?;
-            build.inspection.get_or_init(|| inspection);
+            build.inspection.get_or_init(|| Box::new(inspection));
             self.direct.insert(name, Rc::new(build));
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::candidate::{Build, Kind, Name};
 use super::refine::minor;
 use super::search::{Picked, Search};
 use crate::diagnostic::Result;
-use crate::model::{Origin, Package, Version};
+use crate::model::{Package, Version};
 
 const MOST_REASONS: usize = 3;
 
@@ -95,7 +95,7 @@ impl Search<'_> {
         let allowed = |kind: &Kind| ranges.iter().all(|&set| provider.set(set).test.accepts(kind));
         let of_kind = |kind: &Kind| {
             let build = kind.face()?;
-            release(build.version.as_ref(), build.yanked.is_some(), build.timestamp)
+            release(build.version.as_ref(), build.is_yanked, build.timestamp)
                 .filter(|_| allowed(kind))
         };
         let fitting: BTreeSet<_> = provider
@@ -112,9 +112,9 @@ impl Search<'_> {
                 .iter()
                 .filter_map(|record| release(record.pep440().as_ref(), false, record.timestamp))
                 .collect(),
-            Name::Project(project) if !matches!(catalog.origin(&project), Origin::Direct(_)) => {
-                let page = catalog.page(&project)?;
-                let files = page.iter().flat_map(|page| &page.files);
+            Name::Project(project) => {
+                let offer = catalog.offer(&project)?;
+                let files = offer.iter().flat_map(|offer| &offer.page.files);
                 files
                     .filter_map(|file| {
                         release(Some(&file.version), file.yanked.is_some(), file.uploaded)
@@ -126,7 +126,7 @@ impl Search<'_> {
         releases.retain(|version| {
             let record: Arc<[_]> =
                 [Package { version: version.to_string(), ..Package::default() }].into();
-            allowed(&Kind::Build(Rc::new(Build::conda(&record, 0))))
+            allowed(&Kind::Build(Rc::new(Build::listed(&record, 0))))
         });
         releases.retain(|version| fitting.last().is_none_or(|newest| version < newest));
         releases.extend(fitting);

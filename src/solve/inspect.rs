@@ -16,7 +16,7 @@ use crate::session::Session;
 
 /// Each sdist may cost a build, so a conflict is not chased through all of them.
 const MOST_SDISTS: usize = 5;
-const LARGEST_BATCH: usize = 64;
+const LARGEST_BATCH: usize = 128;
 
 pub struct Inspection {
     /// With its requirements and verdicts filled in.
@@ -85,7 +85,7 @@ impl Provider<'_> {
                 },
             },
         };
-        Ok(build.inspection.get_or_init(|| inspection))
+        Ok(build.inspection.get_or_init(|| Box::new(inspection)))
     }
 
     fn read_metadata(&self, build: &Build) -> Result<Result<Arc<Metadata>, String>> {
@@ -115,8 +115,8 @@ impl Provider<'_> {
                 .map(Arc::new)
                 .map_err(|cause| format!("{wheels}cannot be built: {cause}")));
         }
-        if earlier > 0 {
-            self.prefetch_after(build, (earlier * 3).min(LARGEST_BATCH))?;
+        if earlier.is_power_of_two() || earlier > 0 && earlier.is_multiple_of(LARGEST_BATCH / 4) {
+            self.prefetch_after(build, (earlier * 4).min(LARGEST_BATCH))?;
         }
         let read = self.catalog.registry.wheel_metadata(build)?;
         Ok(read.map_err(|cause| format!("has unusable metadata: {cause}")))

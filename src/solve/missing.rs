@@ -60,7 +60,7 @@ impl Provider<'_> {
             });
         };
         let builds = |records: &std::sync::Arc<[_]>| -> Vec<_> {
-            (0..records.len()).map(|index| Rc::new(Build::conda(records, index))).collect()
+            (0..records.len()).map(|index| Rc::new(Build::listed(records, index))).collect()
         };
         let accepted = |build: &Rc<Build>| test.accepts(&Kind::Build(build.clone()));
         let mut all = builds(&records);

@@ -2,7 +2,7 @@
 //! its answers never depend on which response came first; a failure here is met again there.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashSet;
 use uv_pep508::VersionOrUrl;
@@ -15,7 +15,8 @@ use crate::model::{
     conda_spec_name,
 };
 
-const MOST_THREADS: usize = 32;
+/// Threads wait on the network, so many help. While all comes from the cache they only cost memory.
+const MOST_THREADS: usize = 64;
 
 enum Job {
     /// A conda name's records, and so on through its newest build.
@@ -43,6 +44,7 @@ struct Shared {
     catalog: Arc<Catalog>,
     queue: Mutex<Queue>,
     wake: Condvar,
+    spare_cores: usize,
 }
 
 /// Dropping it abandons the jobs that have not started.
@@ -50,7 +52,14 @@ pub struct Prefetcher(Arc<Shared>);
 
 impl Prefetcher {
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        Self(Arc::new(Shared { catalog, queue: Mutex::default(), wake: Condvar::new() }))
+        let spare_cores =
+            std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, 4));
+        Self(Arc::new(Shared {
+            catalog,
+            queue: Mutex::default(),
+            wake: Condvar::new(),
+            spare_cores,
+        }))
     }
 
     pub fn direct(&self, requirement: &Requirement) {
@@ -116,15 +125,23 @@ impl Shared {
             return;
         }
         queue.jobs.push_back(job());
-        if queue.jobs.len() > queue.idle && queue.threads < MOST_THREADS {
-            queue.threads += 1;
-            drop(queue);
-            let shared = self.clone();
-            // Without the thread the solver still fetches everything itself.
-            let _ = std::thread::Builder::new().spawn(move || shared.work());
-        } else {
+        if queue.jobs.len() > queue.idle && queue.threads < self.most_threads() {
+            self.add_thread(queue);
+        } else if queue.idle > 0 {
             self.wake.notify_one();
         }
+    }
+
+    fn most_threads(&self) -> usize {
+        if self.catalog.registry.uses_network() { MOST_THREADS } else { self.spare_cores }
+    }
+
+    fn add_thread(self: &Arc<Self>, mut queue: MutexGuard<'_, Queue>) {
+        queue.threads += 1;
+        drop(queue);
+        let shared = self.clone();
+        // Without the thread the solver still fetches everything itself.
+        let _ = std::thread::Builder::new().spawn(move || shared.work());
     }
 
     fn work(self: &Arc<Self>) {
@@ -137,7 +154,11 @@ impl Shared {
                 .unwrap_or_else(PoisonError::into_inner);
             queue.idle -= 1;
             let Some(job) = queue.jobs.pop_front().filter(|_| !queue.closed) else { return };
-            drop(queue);
+            if queue.jobs.len() > queue.idle && queue.threads < self.most_threads() {
+                self.add_thread(queue);
+            } else {
+                drop(queue);
+            }
             let _ = match job {
                 Job::Conda(name) => self.explore_conda(&name).map(drop),
                 Job::Project { name, specifiers, extras, direct } => {

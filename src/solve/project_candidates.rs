@@ -29,10 +29,8 @@ impl Provider<'_> {
         if !self.only_conda_can_supply(project, &kinds)
             && let Some(offer) = self.catalog.offer(project)?
         {
-            let build = |file: &crate::index::IndexFile| {
-                Build::python(offer.page.package(project, file), Some(file.version.clone()))
-            };
-            kinds.extend(offer.files().map(|file| Kind::Build(Rc::new(build(file)))));
+            let build = |&index| Kind::Build(Rc::new(Build::file(project, &offer.page, index)));
+            kinds.extend(offer.usable.iter().map(build));
         }
         let bound = self.framework_ecosystem(project);
         let preferred = bound.unwrap_or(self.catalog.prefer);
@@ -42,14 +40,21 @@ impl Provider<'_> {
             self.problem.locked.iter().find(|package| package.project.as_ref() == Some(project));
         let locked_release = locked.and_then(|package| package.pep440()).as_ref().map(release_of);
         let wants_prereleases = self.wants_prereleases(project);
+        // Wheels that policy does not know differ in backend only by their local version.
+        let is_known = self.problem.rules.knows(project);
+        let is_marked = |build: &Build| {
+            build.is_conda() || build.version.as_ref().is_none_or(Version::is_local)
+        };
         let class = |kind: &Kind| {
             let other_ecosystem = kind.ecosystem() != Some(preferred);
             let class = (
                 !self.is_locked(kind),
                 locked_release.is_none() || kind.version().map(release_of) != locked_release,
-                kind.builds().iter().all(|build| build.yanked.is_some()),
+                kind.builds().iter().all(|build| build.is_yanked),
                 !wants_prereleases && kind.version().is_some_and(Version::any_prerelease),
-                kind.builds().iter().all(|build| self.problem.rules.is_last_resort(build)),
+                kind.builds()
+                    .iter()
+                    .all(|build| (is_known || is_marked(build)) && self.is_last_resort(build)),
                 other_ecosystem && !by_version,
                 Reverse(kind.version().cloned().map(Version::without_local)),
             );
@@ -61,7 +66,11 @@ impl Provider<'_> {
         let tiers = (0..).zip(ranked.chunk_by(|a, b| a.0 == b.0));
         let candidates = tiers
             .flat_map(|(tier, equals)| equals.iter().map(move |(_, kind)| (kind.clone(), tier)));
-        Ok(self.with_stand_ins(candidates.collect(), false))
+        Ok(if is_known {
+            self.with_stand_ins(candidates.collect(), false)
+        } else {
+            candidates.collect()
+        })
     }
 
     /// The ecosystems that have the project, that of its best candidate first.
@@ -78,6 +87,10 @@ impl Provider<'_> {
     /// have to read them one by one to learn that conda's copy rules them all out.
     pub fn any_supplier(&self, project: &ProjectName) -> VersionSetId {
         self.keyed_set(Name::Supplier(project.clone()), String::new(), || Test::Any)
+    }
+
+    pub fn is_last_resort(&self, build: &Build) -> bool {
+        *build.is_last_resort.get_or_init(|| self.problem.rules.is_last_resort(build))
     }
 
     fn conda_versions(&self, project: &ProjectName) -> Result<Vec<Kind>> {

@@ -22,7 +22,7 @@ use super::inspect::Rejection;
 use super::prefetch::Prefetcher;
 use super::set::{Set, Test};
 use crate::diagnostic::{Error, Result};
-use crate::model::{Ecosystem, Package, ProjectName, PythonRequirement};
+use crate::model::{Ecosystem, Package, ProjectName, PythonRequirement, Version};
 
 /// More than any CUDA major that a build will name.
 const CUDA_MAJORS: u64 = 32;
@@ -35,10 +35,15 @@ pub struct Provider<'a> {
     pub direct: FxHashMap<ProjectName, Rc<Build>>,
     /// Whether any build was passed over for its Python, so that another Python might help.
     pub python_mattered: Cell<bool>,
+    /// Set when the lookahead finds no hope: resolvo then has to reject all that was read, and is
+    /// far quicker about it when it is given everything at once.
+    pub expects_failure: Cell<bool>,
     /// How many wheels and sdists of each project have been read.
     pub files_read: RefCell<FxHashMap<ProjectName, usize>>,
     pub candidates: RefCell<Vec<Rc<Candidate>>>,
     pub conda_sets: RefCell<FxHashMap<String, VersionSetId>>,
+    /// Large slots by release number, ascending.
+    pub by_release: RefCell<FxHashMap<NameId, Vec<(Version, SolvableId)>>>,
     pub conda_builds: RefCell<FxHashMap<String, Rc<[Rc<Build>]>>>,
     locked: FxHashMap<(Ecosystem, &'a str), &'a Package>,
     names: RefCell<IndexSet<Name, FxBuildHasher>>,
@@ -66,6 +71,8 @@ impl<'a> Provider<'a> {
             candidates: RefCell::default(),
             conda_sets: RefCell::default(),
             conda_builds: RefCell::default(),
+            by_release: RefCell::default(),
+            expects_failure: Cell::new(false),
             locked: problem
                 .locked
                 .iter()
@@ -157,7 +164,8 @@ impl<'a> Provider<'a> {
     }
 
     pub fn is_locked(&self, kind: &Kind) -> bool {
-        kind.builds().iter().any(|build| self.locked_as(build).is_some())
+        let is_named = |build: &&Rc<Build>| self.catalog.locked_files.contains(build.filename());
+        kind.builds().iter().filter(is_named).any(|build| self.locked_as(build).is_some())
     }
 
     pub fn override_of(&self, project: &ProjectName) -> Option<&'a PythonRequirement> {
@@ -208,7 +216,7 @@ impl<'a> Provider<'a> {
         if let Some(members) = self.members.borrow().get(&set) {
             return Ok(members.clone());
         }
-        let members: Rc<[_]> = self.filter(&self.slot(self.set(set).name)?, set, false).into();
+        let members: Rc<[_]> = self.filter(&self.likely_members(set)?, set, false).into();
         self.members.borrow_mut().insert(set, members.clone());
         Ok(members)
     }
@@ -296,7 +304,9 @@ impl DependencyProvider for Provider<'_> {
                 excluded
                     .extend(self.plain_rejection(build).map(|why| (id, self.rejection_id(why))));
             }
-            if is_link || matches!(kind, Kind::ViaConda(_)) || self.needs.borrow().contains_key(&id)
+            if is_link
+                || matches!(kind, Kind::ViaConda(_))
+                || self.expects_failure.get() && self.needs.borrow().contains_key(&id)
             {
                 free_to_read.push(id);
             }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::Problem;
 use super::candidate::{Build, Kind, Name};
 use super::catalog::{Catalog, ForcedSdists};
-use super::prefetch::Prefetcher;
+
 use super::python::{Python, PythonAbi};
 use super::search::{Picked, Search};
 use super::set::Test;
@@ -184,13 +184,13 @@ fn pythons(problem: Problem<'_>) -> Result<Vec<Option<Python>>> {
     for channel in &request.channels {
         problem.session.registry.warm_channel(channel, problem.target.platform);
     }
-    let catalog = std::sync::Arc::new(Catalog::new(problem, None, ForcedSdists::default()));
+    let catalog = Catalog::new(problem, None, ForcedSdists::default());
     // Index pages can arrive while the channels load.
-    let early = Prefetcher::new(catalog.clone());
-    request
-        .all_requirements()
-        .filter(|r| matches!(r, Requirement::Python(_)))
-        .for_each(|r| early.direct(r));
+    for requirement in request.all_requirements() {
+        if let Requirement::Python(python) = requirement {
+            problem.session.registry.warm_page(catalog.indexes_of(&python.name), &python.name);
+        }
+    }
     let records = catalog.records("python")?;
 
     let mut tests = Vec::new();
@@ -207,7 +207,7 @@ fn pythons(problem: Problem<'_>) -> Result<Vec<Option<Python>>> {
         problem.locked.iter().find(|package| package.is_conda() && package.name == "python");
     let mut lines: BTreeMap<PythonAbi, Vec<Version>> = BTreeMap::new();
     for (index, record) in records.iter().enumerate() {
-        let kind = Kind::Build(Rc::new(Build::conda(&records, index)));
+        let kind = Kind::Build(Rc::new(Build::listed(&records, index)));
         let too_new =
             request.exclude_newer.zip(record.timestamp).is_some_and(|(cutoff, made)| made > cutoff);
         if !too_new

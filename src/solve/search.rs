@@ -201,7 +201,9 @@ impl<'a> Search<'a> {
     pub fn optimise(&mut self, limits: &[VersionSetId]) -> Result<Option<Picked>> {
         let goals = self.goals()?;
         let mut limits = limits.to_vec();
-        let Some(tops) = self.tops(&goals, &limits)? else { return Ok(None) };
+        let tops = self.tops(&goals, &limits)?;
+        self.provider().expects_failure.set(tops.is_none());
+        let Some(tops) = tops else { return Ok(None) };
         let ideal: Vec<_> =
             goals.iter().zip(&tops).map(|(goal, &top)| self.at_least(goal, top)).collect();
         if let Some(picked) = self.solve(&[&limits[..], &ideal].concat())? {

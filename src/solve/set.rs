@@ -6,6 +6,7 @@ use uv_pep440::Operator;
 
 use super::candidate::{Kind, Name};
 use super::provider::Provider;
+use crate::diagnostic::Error;
 use crate::mapping::{self, Twin};
 use crate::model::{
     Ecosystem, ProjectName, Version, VersionSpecifiers, conda_spec_name, release_of,
@@ -118,6 +119,51 @@ impl Provider<'_> {
             (test, kind) => test.accepts(kind),
         };
         ids.iter().copied().filter(|id| holds(*id) != inverse).collect()
+    }
+
+    /// A set's slot, less the releases that its bounds plainly rule out. It spares testing each of
+    /// a thousand ranges against each of a thousand releases.
+    pub fn likely_members(&self, set: VersionSetId) -> Result<Vec<SolvableId>, Error> {
+        const WORTH_SORTING: usize = 200;
+        let set = self.set(set);
+        let slot = self.slot(set.name)?;
+        let Some(specifiers) = set.test.specifiers().filter(|_| slot.len() >= WORTH_SORTING) else {
+            return Ok(slot.to_vec());
+        };
+        let mut by_release = self.by_release.borrow_mut();
+        let sorted = by_release.entry(set.name).or_insert_with(|| {
+            let release = |&id| {
+                Some((
+                    self.candidate(id).kind.version().filter(|v| v.epoch() == 0)?.only_release(),
+                    id,
+                ))
+            };
+            let mut sorted: Vec<_> = slot.iter().filter_map(release).collect();
+            sorted.sort_unstable();
+            sorted
+        });
+        if sorted.len() < slot.len() {
+            return Ok(slot.to_vec());
+        }
+        let mut within = &sorted[..];
+        for specifier in specifiers.iter().filter(|specifier| specifier.version().epoch() == 0) {
+            let (operator, bound) = (specifier.operator(), specifier.version().only_release());
+            if matches!(
+                operator,
+                Operator::Equal
+                    | Operator::GreaterThan
+                    | Operator::GreaterThanEqual
+                    | Operator::TildeEqual
+            ) {
+                within = &within[within.partition_point(|(release, _)| *release < bound)..];
+            }
+            if matches!(operator, Operator::Equal | Operator::LessThan | Operator::LessThanEqual) {
+                within = &within[..within.partition_point(|(release, _)| *release <= bound)];
+            }
+        }
+        let mut ids: Vec<_> = within.iter().map(|(_, id)| *id).collect();
+        ids.sort_unstable();
+        Ok(ids)
     }
 
     pub fn holds(&self, set: VersionSetId, id: SolvableId) -> bool {

@@ -12,7 +12,7 @@ impl Search<'_> {
     /// Whether something did depends on the rest of the solution, so it is checked afterwards.
     pub fn unasked_for(&self, picked: &Picked) -> Result<Option<VersionSetId>> {
         let provider = self.provider();
-        let is_yanked = |kind: &Kind| kind.face().is_some_and(|build| build.yanked.is_some());
+        let is_yanked = |kind: &Kind| kind.face().is_some_and(|build| build.is_yanked);
         let is_early = |kind: &Kind| kind.version().is_some_and(Version::any_prerelease);
         for (&name, &id) in &picked.by_name {
             let kind = &provider.candidate(id).kind;

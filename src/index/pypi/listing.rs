@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{IndexFile, filename, html, json};
+use super::{Fits, IndexFile, filename, html, json};
 use crate::diagnostic::{Error, Result};
 use crate::fetch::{Body, Document, read_limited, redacted};
 use crate::index::is_plain_name;
@@ -109,20 +110,22 @@ pub struct Listing {
     /// Whether it mixes many projects.
     pub is_flat: bool,
     base: Url,
-    encoded: Vec<u8>,
+    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+    /// Where the entries are within `bytes`.
+    span: Range<usize>,
     /// Each entry's offset, sorted by file name.
     by_name: OnceLock<Vec<usize>>,
 }
 
 impl Listing {
     pub fn open(document: &Document, is_flat: bool) -> Result<Self> {
-        let mut encoded = document.read(0..document.size())?;
-        let (base, rest): (String, _) =
-            postcard::take_from_bytes(&encoded).map_err(|_| document.damaged())?;
-        encoded.drain(..encoded.len() - rest.len());
+        let (bytes, size) = (document.map()?, document.size() as usize);
+        let decoded = bytes.get(..size).and_then(|all| postcard::take_from_bytes(all).ok());
+        let (base, rest): (String, _) = decoded.ok_or_else(|| document.damaged())?;
+        let span = size - rest.len()..size;
         let page = document.url()?;
         let base = page.join(&base).ok().filter(|base| may_link(&page, base)).unwrap_or(page);
-        Ok(Self { is_flat, base, encoded, by_name: OnceLock::new() })
+        Ok(Self { is_flat, base, bytes: Box::new(bytes), span, by_name: OnceLock::new() })
     }
 
     pub fn of_folder(folder: &Path, base: Url, is_flat: bool) -> Result<Self> {
@@ -135,21 +138,35 @@ impl Listing {
             let href = crate::fetch::child(&base, name).to_string().into();
             entries.push(Entry { filename: name.into(), href, size, ..Entry::default() })?;
         }
-        Ok(Self { is_flat, base, encoded: entries.encoded, by_name: OnceLock::new() })
+        let span = 0..entries.encoded.len();
+        Ok(Self { is_flat, base, bytes: Box::new(entries.encoded), span, by_name: OnceLock::new() })
     }
 
-    pub fn files(&self, project: &ProjectName, subdir: &str) -> Result<Vec<IndexFile>> {
+    pub fn files(
+        &self,
+        project: &ProjectName,
+        subdir: &str,
+        fits: &mut Fits<'_>,
+    ) -> Result<Vec<IndexFile>> {
         let mut files = Vec::new();
         let mut pythons: FxHashMap<Cow<'_, str>, Option<Arc<str>>> = FxHashMap::default();
         let mut release: (String, Option<Version>) = (String::new(), None);
+        let mut has_wheel = false;
         for entry in self.entries() {
             let (_, entry) = entry?;
             let part = filename::release_part(&entry.filename).unwrap_or_default();
             if release.0 != part {
                 let named = filename::release(part).filter(|(name, _)| name == project);
                 release = (part.to_owned(), named.map(|(_, version)| version));
+                has_wheel = false;
             }
             let Some(version) = &release.1 else { continue };
+            if entry.filename.ends_with(".whl")
+                && std::mem::replace(&mut has_wheel, true)
+                && !fits(&entry.filename)
+            {
+                continue;
+            }
             let python =
                 pythons.entry(entry.requires_python).or_insert_with_key(|text| repaired(text));
             files.push(IndexFile {
@@ -176,7 +193,8 @@ impl Listing {
             named.sort_unstable();
             named.into_iter().map(|(_, offset)| offset).collect()
         });
-        let at = |offset: &usize| postcard::from_bytes::<Entry<'_>>(&self.encoded[*offset..]).ok();
+        let at =
+            |offset: &usize| postcard::from_bytes::<Entry<'_>>(&self.encoded()[*offset..]).ok();
         let first = by_name
             .partition_point(|offset| at(offset).is_some_and(|entry| *entry.filename < *filename));
         let Some(entry) =
@@ -194,11 +212,15 @@ impl Listing {
         Ok(Some(Link { url, sha256: entry.sha256.map(Sha256), md5: entry.md5, metadata }))
     }
 
+    fn encoded(&self) -> &[u8] {
+        &(*self.bytes).as_ref()[self.span.clone()]
+    }
+
     /// Each entry with its offset.
     fn entries(&self) -> impl Iterator<Item = Result<(usize, Entry<'_>)>> {
-        let mut rest = self.encoded.as_slice();
+        let mut rest = self.encoded();
         std::iter::from_fn(move || {
-            let offset = self.encoded.len() - rest.len();
+            let offset = self.span.len() - rest.len();
             let bytes = Some(std::mem::take(&mut rest)).filter(|bytes| !bytes.is_empty())?;
             let Ok((entry, after)) = postcard::take_from_bytes(bytes) else {
                 let message = format!("the cached copy of {} is damaged", redacted(&self.base));

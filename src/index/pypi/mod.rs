@@ -32,6 +32,9 @@ pub struct ProjectPage {
     pub files: Vec<IndexFile>,
 }
 
+/// Tells from a wheel's file name whether it is of use.
+pub type Fits<'a> = dyn FnMut(&str) -> bool + 'a;
+
 /// A wheel or an sdist.
 pub struct IndexFile {
     pub filename: String,
@@ -88,7 +91,10 @@ impl Registry {
     ) -> Result<Option<Arc<ProjectPage>>> {
         for index in indexes {
             let key = (index.clone(), backends.to_owned(), project.clone());
-            let page = self.pypi.pages.get(key, || self.page_on(index, backends, project))?;
+            let page = self
+                .pypi
+                .pages
+                .get(key, || self.page_on(index, backends, project, &mut |_| true))?;
             if page.is_some() {
                 return Ok(page);
             }
@@ -96,22 +102,53 @@ impl Registry {
         Ok(None)
     }
 
+    /// Like [`Self::project_page`], with only the wheels that fit, and one more of each release to
+    /// show that it has wheels. Most of a large page is for other Pythons and platforms.
+    pub fn narrowed_page(
+        &self,
+        indexes: &[String],
+        backends: &[String],
+        project: &ProjectName,
+        fits: &mut Fits<'_>,
+    ) -> Result<Option<Arc<ProjectPage>>> {
+        indexes
+            .iter()
+            .find_map(|index| self.page_on(index, backends, project, fits).transpose())
+            .transpose()
+    }
+
+    /// Starts fetching a project's page in the background, from the first index if that has one page.
+    pub fn warm_page(self: &Arc<Self>, indexes: &[String], project: &ProjectName) {
+        let Some(Ok(source)) =
+            indexes.first().map(|index| self.sources.get(Ecosystem::Pypi, index))
+        else {
+            return;
+        };
+        if !source.traits.per_backend && source.traits.projects.is_none() {
+            let (registry, project) = (Arc::clone(self), project.clone());
+            // Whoever needs the page meets its error, or loads it if no thread could start.
+            let _ = std::thread::Builder::new()
+                .spawn(move || registry.listing(&source, "", &project, Reuse::Fresh).map(drop));
+        }
+    }
+
     fn page_on(
         &self,
         index: &str,
         backends: &[String],
         project: &ProjectName,
+        fits: &mut Fits<'_>,
     ) -> Result<Option<Arc<ProjectPage>>> {
         let source = self.sources.get(Ecosystem::Pypi, index)?;
         if source.traits.projects.as_ref().is_some_and(|projects| !projects.contains(project)) {
             return Ok(None);
         }
-        let files_in = |subdir: &str| -> Result<Option<Vec<IndexFile>>> {
+        let mut files_in = |subdir: &str| -> Result<Option<Vec<IndexFile>>> {
             let Some(listing) = self.listing(&source, subdir, project, Reuse::Fresh)? else {
                 return Ok(None);
             };
             // An index's page claims the project even when it is empty; a flat page does not.
-            let files = listing.files(project, subdir)?;
+            let files = listing.files(project, subdir, fits)?;
             Ok(Some(files).filter(|files| !files.is_empty() || !listing.is_flat))
         };
         let files = if source.traits.per_backend && !source.flat {

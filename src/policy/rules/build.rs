@@ -131,6 +131,13 @@ impl Rules {
         stack
     }
 
+    /// Whether any fact or advisory is about this project, under any of its names.
+    pub fn knows(&self, project: &ProjectName) -> bool {
+        let is_named = |name: &str| self.facts().of(&normalised(name)).is_some();
+        is_named(project.as_str())
+            || crate::mapping::twins(project).iter().any(|twin| is_named(&twin.conda))
+    }
+
     fn family_of(&self, name: &str, ecosystem: Ecosystem) -> Option<&str> {
         self.facts().of(name)?.member_of(ecosystem).map(ProjectName::as_str)
     }
