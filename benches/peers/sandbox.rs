@@ -190,8 +190,7 @@ impl<'a> Sandbox<'a> {
 
     pub fn install(&self) -> Result<Sample> {
         match self.tool {
-            Tool::Gpuenv => self.run(&["sync", "--no-host-check"]),
-            Tool::Uv => self.run(&["sync"]),
+            Tool::Gpuenv | Tool::Uv => self.run(&["sync"]),
             Tool::Pixi => self.run(&["install"]),
             Tool::Micromamba => self.micromamba_create("--no-pyc"),
         }

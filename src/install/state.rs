@@ -106,10 +106,13 @@ impl State {
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (body, hash) = bytes.split_last_chunk()?;
-        (Sha256::of(body).0 == *hash).then_some(())?;
-        let mut parts = body.splitn(3, |byte| *byte == b'\n').skip(1);
-        let summary = serde_json::from_slice(parts.next()?).ok()?;
-        Some(Self { summary, packages: postcard::from_bytes(parts.next()?).ok()? })
+        let parse = || {
+            let mut parts = body.splitn(3, |byte| *byte == b'\n').skip(1);
+            let summary = serde_json::from_slice(parts.next()?).ok()?;
+            Some(Self { summary, packages: postcard::from_bytes(parts.next()?).ok()? })
+        };
+        let (state, is_whole) = rayon::join(parse, || Sha256::of(body).0 == *hash);
+        state.filter(|_| is_whole)
     }
 
     pub fn encode(&self) -> Result<Vec<u8>> {

@@ -109,6 +109,8 @@ fn finish_idle(session: &Session, prefix: &Prefix, goal: &Goal, mut plan: Plan) 
     if !history.exists() {
         let _ = crate::files::write_atomic(&history, b"");
     }
+    // Freeing tens of thousands of paths would be a twentieth of a no-op sync.
+    rayon::spawn(move || drop(state));
     Ok(outcome)
 }
 

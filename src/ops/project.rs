@@ -61,11 +61,15 @@ impl Project {
 
     /// For a manifest that is not on disk yet.
     pub fn with_manifest(options: &Options, root: &Path, manifest: Manifest) -> Result<Self> {
-        let policy = Policy::load(&manifest.policy_files, &manifest.waivers)?;
+        let (policy, lock) = rayon::join(
+            || Policy::load(&manifest.policy_files, &manifest.waivers),
+            || Lock::read(&root.join(lockfile::FILE_NAME)),
+        );
+        let policy = policy?;
         let targets = manifest.targets(&policy)?;
         let mut project = Self {
             root: root.to_owned(),
-            lock: Lock::read(&root.join(lockfile::FILE_NAME))?,
+            lock: lock?,
             session: Session::new(
                 root,
                 &manifest.sources,

@@ -62,7 +62,10 @@ impl Provider<'_> {
         {
             return Some(Rejection::because("is newer than `exclude-newer`"));
         }
-        build.is_conda().then(|| self.problem.rules.exclusion(build)).flatten().map(Rejection::from)
+        // Judging the rest can wait until one is chosen; of a framework, dozens may be ruled out.
+        let is_judged_early = build.is_conda()
+            && build.project.as_ref().is_some_and(|project| self.problem.rules.is_core(project));
+        is_judged_early.then(|| self.problem.rules.exclusion(build)).flatten().map(Rejection::from)
     }
 
     pub fn inspect<'b>(&self, build: &'b Build) -> Result<&'b Inspection> {

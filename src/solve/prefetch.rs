@@ -28,6 +28,8 @@ enum Job {
         extras: Vec<ExtraName>,
         direct: bool,
     },
+    /// A conda name's records alone.
+    Records(String),
     Metadata(Box<Package>),
 }
 
@@ -44,7 +46,7 @@ struct Shared {
     catalog: Arc<Catalog>,
     queue: Mutex<Queue>,
     wake: Condvar,
-    spare_cores: usize,
+    cores: usize,
 }
 
 /// Dropping it abandons the jobs that have not started.
@@ -52,14 +54,8 @@ pub struct Prefetcher(Arc<Shared>);
 
 impl Prefetcher {
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        let spare_cores =
-            std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, 4));
-        Self(Arc::new(Shared {
-            catalog,
-            queue: Mutex::default(),
-            wake: Condvar::new(),
-            spare_cores,
-        }))
+        let cores = std::thread::available_parallelism().map_or(1, |count| count.get().min(4));
+        Self(Arc::new(Shared { catalog, queue: Mutex::default(), wake: Condvar::new(), cores }))
     }
 
     pub fn direct(&self, requirement: &Requirement) {
@@ -133,7 +129,7 @@ impl Shared {
     }
 
     fn most_threads(&self) -> usize {
-        if self.catalog.registry.uses_network() { MOST_THREADS } else { self.spare_cores }
+        if self.catalog.registry.uses_network() { MOST_THREADS } else { self.cores }
     }
 
     fn add_thread(self: &Arc<Self>, mut queue: MutexGuard<'_, Queue>) {
@@ -164,6 +160,7 @@ impl Shared {
                 Job::Project { name, specifiers, extras, direct } => {
                     self.explore_project(&name, &specifiers, &extras, direct)
                 }
+                Job::Records(name) => self.catalog.records(&name).map(drop),
                 Job::Metadata(wheel) => self.catalog.registry.wheel_metadata(&wheel).map(drop),
             };
         }
@@ -207,6 +204,10 @@ impl Shared {
                 }
             }
         }
+        // The solver reads these whichever side wins, to keep the other out.
+        mapping::twins(name).into_iter().for_each(|twin| {
+            self.push(format!("records {}", twin.conda), || Job::Records(twin.conda))
+        });
         let likely = offer.files().find(|file| {
             file.yanked.is_none()
                 && !file.version.any_prerelease()

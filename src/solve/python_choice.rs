@@ -17,8 +17,9 @@ use crate::model::{Requirement, Version};
 /// How many older Pythons are tried after one has worked but held a direct dependency back.
 const MOST_RIVALS: usize = 3;
 
-/// The versions of the direct dependencies other than Python, by name.
-type Versions = BTreeMap<String, Option<Version>>;
+/// The direct dependencies other than Python, by name: whether the build suits the target's
+/// accelerator, and then its version.
+type Versions = BTreeMap<String, Option<(bool, Version)>>;
 
 pub fn best(problem: Problem<'_>) -> Result<(Search<'_>, Picked)> {
     let pythons = pythons(problem)?;
@@ -143,8 +144,11 @@ impl Search<'_> {
         choices: impl Iterator<Item = (resolvo::NameId, Option<resolvo::SolvableId>)>,
     ) -> Versions {
         let provider = self.provider();
-        let version =
-            |id| provider.candidate(id).kind.version().cloned().filter(Version::is_stable);
+        let version = |id| {
+            let kind = &provider.candidate(id).kind;
+            let suits = !kind.builds().iter().all(|build| provider.is_last_resort(build));
+            Some((suits, kind.version().filter(|version| version.is_stable())?.clone()))
+        };
         choices
             .map(|(name, id)| (provider.name(name).to_string(), id.and_then(version)))
             .filter(|(name, _)| name != "python")

@@ -38,6 +38,13 @@ pub struct Goal {
     pub options: Vec<SolvableId>,
 }
 
+impl Goal {
+    /// Forgets the options before `top`, which are known not to work.
+    fn start_at(&mut self, top: SolvableId) {
+        self.options.retain(|&id| id >= top);
+    }
+}
+
 /// A solution.
 #[derive(Clone)]
 pub struct Picked {
@@ -199,11 +206,12 @@ impl<'a> Search<'a> {
     /// The best solution within `limits`. Left alone, a solver would take an ancient release of one
     /// direct dependency to keep another, so each is raised in turn, dependents first.
     pub fn optimise(&mut self, limits: &[VersionSetId]) -> Result<Option<Picked>> {
-        let goals = self.goals()?;
+        let mut goals = self.goals()?;
         let mut limits = limits.to_vec();
         let tops = self.tops(&goals, &limits)?;
         self.provider().expects_failure.set(tops.is_none());
         let Some(tops) = tops else { return Ok(None) };
+        goals.iter_mut().zip(&tops).for_each(|(goal, &top)| goal.start_at(top));
         let ideal: Vec<_> =
             goals.iter().zip(&tops).map(|(goal, &top)| self.at_least(goal, top)).collect();
         if let Some(picked) = self.solve(&[&limits[..], &ideal].concat())? {
@@ -211,7 +219,7 @@ impl<'a> Search<'a> {
         }
         let mut best = None;
         for index in self.dependents_first(&tops)? {
-            let goal = &goals[index];
+            let goal = &mut goals[index];
             let Some(picked) = self.raise(goal, tops[index], &limits, best)? else {
                 return Ok(None);
             };
@@ -245,13 +253,14 @@ impl<'a> Search<'a> {
     /// A solution within `limits` in which `goal` is as good as it can be. `known` is any such solution.
     fn raise(
         &mut self,
-        goal: &Goal,
+        goal: &mut Goal,
         top: SolvableId,
         limits: &[VersionSetId],
         known: Option<Picked>,
     ) -> Result<Option<Picked>> {
+        let name = goal.name;
         let tier_in = |search: &Self, picked: &Picked| {
-            search.provider().candidate(picked.by_name.get(&goal.name).copied().unwrap_or(top)).tier
+            search.provider().candidate(picked.by_name.get(&name).copied().unwrap_or(top)).tier
         };
         if known
             .as_ref()
@@ -263,12 +272,15 @@ impl<'a> Search<'a> {
         let Some(&[top]) = self.tops(std::slice::from_ref(goal), limits)?.as_deref() else {
             return Ok(known);
         };
+        goal.start_at(top);
         let top_tier = self.provider().candidate(top).tier;
         if let Some(picked) = self.solve(&[limits, &[self.at_least(goal, top)]].concat())? {
             return Ok(Some(picked));
         }
+        let hopeful =
+            [limits, &[self.provider().among(name, goal.options.clone(), String::new())]].concat();
         let Some(mut current) =
-            known.map_or_else(|| self.solve(limits), |known| Ok(Some(known)))?
+            known.map_or_else(|| self.solve(&hopeful), |known| Ok(Some(known)))?
         else {
             return Ok(None);
         };

@@ -42,7 +42,8 @@ pub struct Entry<'a> {
     pub metadata: Option<Option<[u8; 32]>>,
 }
 
-/// A page while it is read. Its stored form is `base`, then the entries one after another.
+/// A page while it is read. Its stored form is `base`, then each entry after its length, so that
+/// one can be passed over by its file name alone.
 #[derive(Default)]
 pub struct Entries {
     encoded: Vec<u8>,
@@ -60,7 +61,10 @@ impl Entries {
         let folder = href.strip_suffix(entry.filename.as_ref());
         let href_lacks_filename = folder.is_some();
         let entry = Entry { href: folder.unwrap_or(href).into(), href_lacks_filename, ..entry };
-        postcard::to_io(&entry, &mut self.encoded).map(drop).map_err(io::Error::other)
+        let encoded = postcard::to_stdvec(&entry).map_err(io::Error::other)?;
+        postcard::to_io(serde_bytes::Bytes::new(&encoded), &mut self.encoded)
+            .map(drop)
+            .map_err(io::Error::other)
     }
 }
 
@@ -150,23 +154,21 @@ impl Listing {
     ) -> Result<Vec<IndexFile>> {
         let mut files = Vec::new();
         let mut pythons: FxHashMap<Cow<'_, str>, Option<Arc<str>>> = FxHashMap::default();
-        let mut release: (String, Option<Version>) = (String::new(), None);
+        let mut release: (&str, Option<Version>) = ("", None);
         let mut has_wheel = false;
         for entry in self.entries() {
-            let (_, entry) = entry?;
-            let part = filename::release_part(&entry.filename).unwrap_or_default();
+            let (offset, name) = entry?;
+            let part = filename::release_part(name).unwrap_or_default();
             if release.0 != part {
                 let named = filename::release(part).filter(|(name, _)| name == project);
-                release = (part.to_owned(), named.map(|(_, version)| version));
+                release = (part, named.map(|(_, version)| version));
                 has_wheel = false;
             }
             let Some(version) = &release.1 else { continue };
-            if entry.filename.ends_with(".whl")
-                && std::mem::replace(&mut has_wheel, true)
-                && !fits(&entry.filename)
-            {
+            if name.ends_with(".whl") && std::mem::replace(&mut has_wheel, true) && !fits(name) {
                 continue;
             }
+            let entry = self.entry(offset).ok_or_else(|| self.damaged())?;
             let python =
                 pythons.entry(entry.requires_python).or_insert_with_key(|text| repaired(text));
             files.push(IndexFile {
@@ -188,13 +190,11 @@ impl Listing {
     pub fn link(&self, filename: &str) -> Result<Option<Link>> {
         let by_name = self.by_name.get_or_init(|| {
             let entries = self.entries().map_while(Result::ok);
-            let mut named: Vec<_> =
-                entries.map(|(offset, entry)| (entry.filename, offset)).collect();
+            let mut named: Vec<_> = entries.map(|(offset, name)| (name, offset)).collect();
             named.sort_unstable();
             named.into_iter().map(|(_, offset)| offset).collect()
         });
-        let at =
-            |offset: &usize| postcard::from_bytes::<Entry<'_>>(&self.encoded()[*offset..]).ok();
+        let at = |offset: &usize| self.entry(*offset);
         let first = by_name
             .partition_point(|offset| at(offset).is_some_and(|entry| *entry.filename < *filename));
         let Some(entry) =
@@ -216,19 +216,27 @@ impl Listing {
         &(*self.bytes).as_ref()[self.span.clone()]
     }
 
-    /// Each entry with its offset.
-    fn entries(&self) -> impl Iterator<Item = Result<(usize, Entry<'_>)>> {
+    fn entry(&self, offset: usize) -> Option<Entry<'_>> {
+        postcard::from_bytes(postcard::from_bytes(&self.encoded()[offset..]).ok()?).ok()
+    }
+
+    /// Each entry's offset and file name.
+    fn entries(&self) -> impl Iterator<Item = Result<(usize, &str)>> {
         let mut rest = self.encoded();
         std::iter::from_fn(move || {
             let offset = self.span.len() - rest.len();
             let bytes = Some(std::mem::take(&mut rest)).filter(|bytes| !bytes.is_empty())?;
-            let Ok((entry, after)) = postcard::take_from_bytes(bytes) else {
-                let message = format!("the cached copy of {} is damaged", redacted(&self.base));
-                return Some(Err(Error::io(message).hint("run `gpuenv cache clean`")));
-            };
-            rest = after;
-            Some(Ok((offset, entry)))
+            let name = postcard::take_from_bytes(bytes).and_then(|(entry, after)| {
+                rest = after;
+                postcard::from_bytes(entry)
+            });
+            Some(name.map(|name| (offset, name)).map_err(|_| self.damaged()))
         })
+    }
+
+    fn damaged(&self) -> Error {
+        let message = format!("the cached copy of {} is damaged", redacted(&self.base));
+        Error::io(message).hint("run `gpuenv cache clean`")
     }
 }
 

@@ -44,6 +44,14 @@ fn python_moves_back_for_an_indirect_dependency_too() {
 }
 
 #[test]
+fn python_moves_back_for_a_build_that_suits_the_accelerator() {
+    let project = with_three_pythons();
+    let build = |name, minor| conda_py("pytorch", "2.5.1").for_python(minor).build(name);
+    project.publish([build("cpu_py312_0", "3.12"), build("cuda126_py313_0", "3.13")]);
+    assert_locks(&project, "[conda-dependencies]\npytorch = '*'", ["pytorch cpu_py312_0"]);
+}
+
+#[test]
 fn markers_see_the_patch_release_that_is_locked() {
     let project = project();
     project.publish([python("3.12.1")]);

@@ -175,7 +175,7 @@ fn a_failed_fetch_stops_the_solve_instead_of_dropping_a_release() {
 #[test]
 fn backtracking_finds_the_newest_release_that_fits() {
     let project = project();
-    for patch in 0..120 {
+    for patch in 0..220 {
         let floor = if patch > 17 { "1.25" } else { "1.20" };
         project.publish([
             wheel("sdk", &format!("1.0.{patch}")).requires([format!("core>=1.0.{patch}")]),
