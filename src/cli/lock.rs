@@ -51,6 +51,8 @@ fn solve(update: &Update, args: &LockArgs, context: &Context) -> Result<Status> 
     if context.format == Format::Json {
         output::json(&as_json(&report))?;
     }
+    // The process ends here, sooner than all that the sources listed could be freed.
+    std::mem::forget(project);
     Ok(Status::Fine)
 }
 

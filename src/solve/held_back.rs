@@ -181,7 +181,7 @@ impl Search<'_> {
             .filter(|&limit| provider.set(limit).name != name)
             .collect();
         limits.push(provider.among(name, builds, String::new()));
-        let Some(conflict) = self.conflict(&limits)? else {
+        let Err(conflict) = self.solve_or_explain(&limits)? else {
             return Ok(match self.provider().problem.locked {
                 [] => "its framework or companions come from the other ecosystem".to_owned(),
                 _ => format!(

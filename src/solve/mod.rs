@@ -7,6 +7,7 @@ mod conda_candidates;
 mod dependencies;
 mod direct;
 mod explain;
+mod goals;
 mod held_back;
 mod inspect;
 mod lookahead;

@@ -29,7 +29,10 @@ pub fn best(problem: Problem<'_>) -> Result<(Search<'_>, Picked)> {
             Ok((search, picked)) => return with_true_markers(search, picked, &forced),
             Err(failure) => failure,
         };
-        let conflict = search.final_conflict()?;
+        let conflict = match search.solve_or_explain(&[])? {
+            Ok(picked) => return with_true_markers(search, picked, &forced),
+            Err(conflict) => conflict,
+        };
         // No Python has wheels for everything, so what lacks one is built from source.
         let known = forced.len();
         forced.extend(search.provider().sdists_for_missing_wheels(&conflict)?);
@@ -126,11 +129,6 @@ fn compare(ours: &Versions, theirs: &Versions) -> Ordering {
 }
 
 impl Search<'_> {
-    fn final_conflict(&mut self) -> Result<resolvo::conflict::ConflictGraph> {
-        self.conflict(&[])?
-            .ok_or_else(|| Error::refused("no solution without a pre-release or a yanked file"))
-    }
-
     fn direct_versions(&self, picked: &Picked) -> Result<Versions> {
         Ok(self.versions(
             self.goals()?
@@ -177,8 +175,10 @@ fn with_true_markers<'a>(
     if let Some(picked) = again.best()? {
         return Ok((again, picked));
     }
-    let conflict = again.final_conflict()?;
-    Err(again.refusal(&conflict, &[])?)
+    match again.solve_or_explain(&[])? {
+        Ok(picked) => Ok((again, picked)),
+        Err(conflict) => Err(again.refusal(&conflict, &[])?),
+    }
 }
 
 /// The Pythons that the manifest allows: the locked one, then the newest. `None` stands for no
