@@ -7,6 +7,7 @@ use resolvo::{NameId, SolvableId, VersionSetId};
 use super::candidate::Name;
 use super::lookahead::Lookahead;
 use super::search::{Picked, Search};
+use super::set::Test;
 use crate::diagnostic::Result;
 use crate::model::Origin;
 
@@ -54,7 +55,7 @@ impl Search<'_> {
         let ideal: Vec<_> =
             goals.iter().zip(&tops).map(|(goal, &top)| self.at_least(goal, top)).collect();
         if let Some(picked) = self.solve(&[&limits[..], &ideal].concat())? {
-            return Ok(Some(picked));
+            return self.break_ties(&goals, picked).map(Some);
         }
         let mut best = None;
         for index in self.dependents_first(&tops)? {
@@ -65,7 +66,34 @@ impl Search<'_> {
             limits.extend(picked.by_name.get(&goal.name).map(|&id| self.at_least(goal, id)));
             best = Some(picked);
         }
-        Ok(best.map(|picked| Picked { limits, ..picked }))
+        best.map(|picked| self.break_ties(&goals, Picked { limits, ..picked })).transpose()
+    }
+
+    /// With all versions settled, moves each goal to the preferred ecosystem if that has its version too.
+    fn break_ties(&mut self, goals: &[Goal], mut picked: Picked) -> Result<Picked> {
+        for goal in goals {
+            let provider = self.provider();
+            let Some(chosen) = picked.by_name.get(&goal.name).map(|&id| provider.candidate(id))
+            else {
+                continue;
+            };
+            let mut equals = goal
+                .options
+                .iter()
+                .map(|&id| provider.candidate(id))
+                .filter(|other| other.tier == chosen.tier);
+            let preferred = equals.next().and_then(|first| first.kind.ecosystem());
+            let name = provider.name(goal.name);
+            let Some(preferred) = preferred.filter(|_| name.project().is_some()) else { continue };
+            let limits =
+                [&picked.limits[..], &[provider.link(name, Test::From(preferred))]].concat();
+            if chosen.kind.ecosystem() == Some(preferred) {
+                picked.limits = limits;
+            } else if let Some(better) = self.solve(&limits)? {
+                picked = better;
+            }
+        }
+        Ok(picked)
     }
 
     /// The best that each goal can hope for; `None` if one has no hope.

@@ -63,7 +63,7 @@ impl Provider<'_> {
         let mut ranked: Vec<_> = kinds.into_iter().map(|kind| (class(&kind), kind)).collect();
         // Stable, so that wheels of one version keep their order by backend and build tag.
         ranked.sort_by(|a, b| a.0.cmp(&b.0));
-        let tiers = (0..).zip(ranked.chunk_by(|a, b| a.0 == b.0));
+        let tiers = (0..).zip(ranked.chunk_by(|a, b| a.0.0 == b.0.0));
         let candidates = tiers
             .flat_map(|(tier, equals)| equals.iter().map(move |(_, kind)| (kind.clone(), tier)));
         Ok(if is_known {

@@ -65,6 +65,14 @@ fn the_newest_release_wins_for_a_direct_dependency_and_prefer_breaks_ties() {
 }
 
 #[test]
+fn prefer_gives_way_to_the_newest_release_of_another_direct_dependency() {
+    let project = project();
+    project.publish([conda_py("app", "1.0").depends(["base"]), conda_py("base", "1.0")]);
+    project.publish([wheel("app", "1.0").requires(["base"]), wheel("base", "2.0")]);
+    assert_locks(&project, "[dependencies]\napp = '*'\nbase = '*'", ["app 1.0 pypi", "base 2.0"]);
+}
+
+#[test]
 fn a_conda_package_that_fell_years_behind_loses_to_the_wheel() {
     let project = project();
     project.publish([conda_py("util", "0.1").timestamp("2019-01-01")]);

@@ -182,7 +182,7 @@ impl World {
 #[test]
 fn solutions_are_valid_minimal_and_newest_and_refusals_agree_with_brute_force() {
     let cases =
-        std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(150);
+        std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(400);
     let config = Config {
         cases,
         rng_seed: RngSeed::Fixed(7),
