@@ -94,13 +94,22 @@ impl Document {
         unsafe { memmap2::Mmap::map(&self.file) }.map_err(|_| self.damaged())
     }
 
-    /// Drops the entry, so that the next command fetches it anew.
+    /// Closes the file: a solve holds hundreds of documents.
+    pub fn into_path(self) -> PathBuf {
+        self.path
+    }
+
     pub fn damaged(&self) -> Error {
-        let hint = match std::fs::remove_file(&self.path) {
+        Self::discard(&self.path)
+    }
+
+    /// Drops a damaged entry, so that the next command fetches it anew.
+    pub fn discard(path: &Path) -> Error {
+        let hint = match std::fs::remove_file(path) {
             Ok(()) => "it has been removed: run the command again",
             Err(_) => "delete it, then run the command again",
         };
-        Error::io(format!("the cache entry {} is damaged", self.path.display())).hint(hint)
+        Error::io(format!("the cache entry {} is damaged", path.display())).hint(hint)
     }
 }
 

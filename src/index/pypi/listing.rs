@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -117,19 +117,27 @@ pub struct Listing {
     bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
     /// Where the entries are within `bytes`.
     span: Range<usize>,
+    cached_at: Option<PathBuf>,
     /// Each entry's offset, sorted by file name.
     by_name: OnceLock<Vec<usize>>,
 }
 
 impl Listing {
-    pub fn open(document: &Document, is_flat: bool) -> Result<Self> {
+    pub fn open(document: Document, is_flat: bool) -> Result<Self> {
         let (bytes, size) = (document.map()?, document.size() as usize);
         let decoded = bytes.get(..size).and_then(|all| postcard::take_from_bytes(all).ok());
         let (base, rest): (String, _) = decoded.ok_or_else(|| document.damaged())?;
         let span = size - rest.len()..size;
         let page = document.url()?;
         let base = page.join(&base).ok().filter(|base| may_link(&page, base)).unwrap_or(page);
-        Ok(Self { is_flat, base, bytes: Box::new(bytes), span, by_name: OnceLock::new() })
+        Ok(Self {
+            is_flat,
+            base,
+            bytes: Box::new(bytes),
+            span,
+            cached_at: Some(document.into_path()),
+            by_name: OnceLock::new(),
+        })
     }
 
     pub fn of_folder(folder: &Path, base: Url, is_flat: bool) -> Result<Self> {
@@ -143,7 +151,14 @@ impl Listing {
             entries.push(Entry { filename: name.into(), href, size, ..Entry::default() })?;
         }
         let span = 0..entries.encoded.len();
-        Ok(Self { is_flat, base, bytes: Box::new(entries.encoded), span, by_name: OnceLock::new() })
+        Ok(Self {
+            is_flat,
+            base,
+            bytes: Box::new(entries.encoded),
+            span,
+            cached_at: None,
+            by_name: OnceLock::new(),
+        })
     }
 
     pub fn files(
@@ -235,8 +250,10 @@ impl Listing {
     }
 
     fn damaged(&self) -> Error {
-        let message = format!("the cached copy of {} is damaged", redacted(&self.base));
-        Error::io(message).hint("run `gpuenv cache clean`")
+        match &self.cached_at {
+            Some(path) => Document::discard(path),
+            None => Error::io(format!("cannot list {}", redacted(&self.base))),
+        }
     }
 }
 

@@ -247,7 +247,7 @@ impl Registry {
             })
         };
         let document = self.http.document(&want, &convert)?;
-        document.map(|document| Listing::open(&document, is_flat)).transpose()
+        document.map(|document| Listing::open(document, is_flat)).transpose()
     }
 }
 

@@ -189,3 +189,16 @@ fn backtracking_finds_the_newest_release_that_fits() {
         ["sdk 1.0.17", "core 1.0.17"],
     );
 }
+
+#[test]
+fn a_damaged_page_in_the_cache_is_dropped() {
+    let project = project();
+    project.publish([wheel("kit", "1.0")]);
+    assert_locks(&project, "[dependencies]\nkit = '*'", ["kit 1.0"]);
+    let page = std::fs::read_dir(project.cache.join("pages-v1")).unwrap().next().unwrap().unwrap();
+    let mut bytes = std::fs::read(page.path()).unwrap();
+    bytes[1..20].fill(0xFF);
+    std::fs::write(page.path(), bytes).unwrap();
+    project.run("update").exits(3).says("is damaged");
+    project.run("update").success();
+}
