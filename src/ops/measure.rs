@@ -38,6 +38,9 @@ struct Group {
     releases: usize,
     /// Each may have PEP 440 specifiers, as in `vllm<0.20`.
     names: Vec<String>,
+    /// Whether their wheels hold Linux libraries, though they are tagged for any platform.
+    #[serde(default)]
+    mistagged: bool,
 }
 
 #[derive(Deserialize)]
@@ -124,7 +127,8 @@ fn variants(
     builds.retain(|Package { filename, subdir, sha256, yanked, .. }| {
         let is_wheel = filename.ends_with(machine)
             && filename.contains("linux")
-            && !filename.contains("musllinux");
+            && !filename.contains("musllinux")
+            || group.mistagged && filename.ends_with("-any.whl");
         (is_wheel || subdir == platform.as_str()) && sha256.is_some() && yanked.is_none()
     });
     builds.retain(|build| build.pep440().is_some_and(|version| versions.contains(&version)));

@@ -80,7 +80,7 @@ pub fn fetch(
 }
 
 fn read(session: &Session, wheels: &[Package], platform: Platform) -> Result<Option<Release>> {
-    let usable = wheels.iter().filter(|it| serves(it, platform) || it.filename.contains("-any."));
+    let usable = wheels.iter().filter(|it| installs_on(it, platform));
     let Some(wheel) = usable.max_by_key(|it| (serves(it, platform), &it.filename)) else {
         return Ok(None);
     };
@@ -95,11 +95,16 @@ fn read(session: &Session, wheels: &[Package], platform: Platform) -> Result<Opt
             && parse_pep508(line).is_ok_and(|it| it.marker.top_level_extra().is_none())
     };
     let measured = [Platform::Linux64, Platform::LinuxAarch64].into_iter().filter_map(|platform| {
-        let mut hashes = wheels.iter().filter(|it| serves(it, platform)).filter_map(|it| it.sha256);
+        let mut hashes =
+            wheels.iter().filter(|it| installs_on(it, platform)).filter_map(|it| it.sha256);
         Some((platform, hashes.find(|hash| SHIPPED.has_archive(hash))?))
     });
     let requires = metadata.requires_dist.iter().filter(is_telling).cloned().collect();
     Ok(Some(Release { version, requires, measured: measured.collect() }))
+}
+
+fn installs_on(wheel: &Package, platform: Platform) -> bool {
+    serves(wheel, platform) || wheel.filename.contains("-any.")
 }
 
 fn serves(wheel: &Package, platform: Platform) -> bool {

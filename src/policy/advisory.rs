@@ -189,8 +189,8 @@ impl Advisory {
             (Code::ALL.iter().any(|code| code.as_str() == self.id), "its id is a finding code"),
             (self.summary.trim().is_empty(), "`summary` is empty"),
             (
-                self.action == Action::Bound && self.needs.is_empty(),
-                "the action `bound` takes `needs`",
+                self.action == Action::Bound && !self.is_about_pairs(),
+                "the action `bound` takes `needs` or `same-cuda`",
             ),
             (
                 self.fixed_in.as_ref().is_some_and(is_affected) && !self.is_decided_by_build(),

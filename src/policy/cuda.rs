@@ -71,6 +71,12 @@ impl CudaTable {
         earlier.rev().find_map(|release| release.lowest)
     }
 
+    /// The first release that has dropped a GPU.
+    pub fn first_without(&self, gpu: Sm) -> Option<&Dotted> {
+        let drops = |release: &&CudaRelease| release.lowest.is_some_and(|lowest| gpu < lowest);
+        self.releases.iter().find(drops).map(|release| &release.version)
+    }
+
     /// Whether a release compiles for no GPU whose machine code this one runs.
     pub fn predates(&self, cuda: &Dotted, gpu: Sm) -> bool {
         self.first_serving(gpu).is_some_and(|first| is_surely_before(cuda, first))

@@ -49,6 +49,8 @@ pub struct NameFacts {
     pub role: Option<Role>,
     pub framework: Option<Framework>,
     pub companion_of: Option<ProjectName>,
+    /// Whether people choose this companion's CPU build beside a framework on the GPU.
+    pub is_of_use_on_cpu: bool,
     pub compiler: Option<Compiler>,
     pub defaults: Vec<Defaults>,
     pub kernels: Vec<Kernels>,
@@ -161,7 +163,9 @@ impl Facts {
         }
         for companions in document.companions {
             for project in &companions.projects {
-                self.entry(project).companion_of = Some(companions.framework.clone());
+                let facts = self.entry(project);
+                facts.companion_of = Some(companions.framework.clone());
+                facts.is_of_use_on_cpu = companions.of_use_on_cpu;
             }
         }
         for mut compiler in document.compiler {

@@ -195,6 +195,8 @@ pub variants: Vec<Variants>,
         _source: Citation,
         pub framework: ProjectName,
         pub projects: Vec<ProjectName>,
+        #[serde(default)]
+        pub of_use_on_cpu: bool,
     }
 
     /// What a wheel needs in order to use the GPU, and does not declare.

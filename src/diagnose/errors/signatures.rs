@@ -97,6 +97,8 @@ pub enum Trace {
     Symbol,
     /// The listed packages that may be built for CUDA `{major}`.
     CudaMajor,
+    /// The CUDA releases that serve the report's GPU.
+    Gpu,
     /// The releases that have the module `{path}`, with `{name}` in it.
     Import,
     /// Those whose class `{defined}` has the attribute `{name}`.

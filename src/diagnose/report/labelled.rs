@@ -14,13 +14,15 @@ const NAME: &str = r"([A-Za-z][A-Za-z0-9_-]*)";
 pub const VERSION: &str = r"v?([0-9]+\.[0-9]+\.[0-9][A-Za-z0-9.+_]*)";
 
 /// The most trusted first.
-const FORMS: [&str; 9] = [
+const FORMS: [&str; 10] = [
     r"(?m)^Name: NAME\s+Version: VERSION",
     // `jax: 0.4.30`, `PyTorch version (GPU?): 2.1.0`, `pytorch.version: 2.1.0`, `torch version ... 2.1.0`
     r"(?m)(?:^|[ |,;(\[\t])NAME(?i:(?:\.|\.__| )?version(?:__)?| info)?(?: \([^()\n]*\))?[ \t]*(?::|\.{3,}|\|)[ \t]*VERSION",
     r"(?m)^(?:=+ )?NAME(?i: version)? +VERSION(?: =+| @[^\n]*)?[ \t\r]*$",
     r"(vLLM) (?:API )?server version:? VERSION",
     r"Requirement already satisfied: NAME[^ ]* in [^\n]* \(VERSION\)",
+    // xformers gives the torch that it was built for first.
+    r"(PyTorch) [^ ]+ with CUDA [^ ]+ \(you have VERSION\)",
     r"but you have NAME VERSION which",
     r"(?m)^\+ NAME==VERSION",
     r"[/\\ ]NAME-VERSION(?:\.dist-info|-py[0-9.]+-[a-z0-9_-]+\.egg)",

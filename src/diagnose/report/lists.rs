@@ -8,11 +8,12 @@ use super::rows;
 use crate::diagnose::pattern;
 use crate::model::{Package, ProjectName};
 
-/// A row counts if a heading is above it, or if its block of rows names a known project: prose,
+/// A row counts if a heading or the command is above it, or if its block of rows names a known project: prose,
 /// code and benchmark tables have lines of the same shapes.
 pub fn rows(text: &str, is_known: &dyn Fn(&ProjectName) -> bool) -> Vec<Package> {
-    static HEADING: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(# *)?(Package|Name)\s+Version\b"));
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(# *)?(Package|Name)\s+Version\b|(pip3?|conda) (freeze|list)( *\|.*|:)?$")
+    });
     let mut blocks = vec![(false, Vec::new())];
     let mut has_prose = false;
     // A list that went through a spreadsheet ends in empty cells.

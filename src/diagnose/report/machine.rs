@@ -70,6 +70,7 @@ facts! {
     LIBRARY_PATH = [r#"LD_LIBRARY_PATH *[=:] *["']?([^\s"']+)"#, r"echo \$\{?LD_LIBRARY_PATH\}?\s+(:?/[^\s]+)"];
     WINDOWS = [
         r"(?i)[a-z]:\\[^\n]*(?:site-packages|\.py|\.dll|\.exe)|WinError|DLL load failed|[0-9a-z_]\.(?:dll|pyd)(?-u:\b)|MSC v\.1|win_amd64\.whl| WDDM +\|",
+        r"^(?:\([^)\n]*\) )?(?:PS )?[A-Z]:\\[^\n>]*>|(?i)^(?:pywin32|tensorflow[-_]intel|triton[-_]windows)[ =]+[0-9]",
         r"(?i)^(?:platform|os|operating system) *: *(?:microsoft )?(?:windows|nt(?-u:\b)|win32)",
     ];
     MACOS = [r"(?i)^(?:platform|os) *: *(?:macos|darwin)|^Device: mps|-darwin\.so"];

@@ -1,6 +1,7 @@
 //! Advisories that concern one build alone.
 
 use super::build::Build;
+use super::frameworks::excused;
 use super::{Rules, name_in};
 use crate::diagnostic::{Finding, Severity};
 use crate::model::{Package, Verdict, Version, release_of};
@@ -107,7 +108,7 @@ impl Rules {
                     Some(Verdict::Affected) => fault("is affected by"),
                     None => self.doubtful(fault("may be affected by")),
                 };
-                findings.push(name_in(fault, package));
+                findings.push(name_in(excused(fault, stack), package));
             }
         }
         findings
@@ -161,7 +162,7 @@ impl Rules {
         fault
     }
 
-    fn advice(&self, build: &Build<'_>, advisory: &Advisory) -> String {
+    pub(super) fn advice(&self, build: &Build<'_>, advisory: &Advisory) -> String {
         let mut ways = Vec::new();
         if advisory.is_decided_by_build() {
             ways.push(self.fixed_build(build, advisory));

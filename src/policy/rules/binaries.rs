@@ -1,6 +1,7 @@
 //! Builds against the CUDA runtime, the framework and the glibc that their libraries were measured
 //! to need. The driver and the GPUs are in `hardware`.
 
+use super::advisories::{advisory_finding, as_reason};
 use super::build::Build;
 use super::companions::{FrameworkBound, Wanted};
 use super::{Addition, Need, Rules, name_in};
@@ -8,6 +9,7 @@ use crate::diagnostic::{Code, Finding, Severity};
 use crate::model::{Accelerator, Binaries, Dotted, Linkage, ProjectName};
 use crate::native::facts::FACTS;
 use crate::policy::Tool;
+use crate::policy::advisory::{Advisory, Precision};
 use crate::policy::text::listed;
 
 impl Rules {
@@ -59,6 +61,32 @@ impl Rules {
         Some(FrameworkBound { framework, reason, wanted: Wanted::CudaMajor(majors) })
     }
 
+    /// For a build that opens the library of its framework's very CUDA release, and no near one.
+    pub(super) fn release_rule<'a>(
+        &'a self,
+        build: &'a Build<'_>,
+    ) -> Option<(FrameworkBound, &'a Advisory)> {
+        let is_exact = |it: &&Advisory| matches!(it.same_cuda, Some(Precision::Minor));
+        let advisory = self.covering(build).find(is_exact)?;
+        let binaries = self.binaries(build).filter(|it| !it.cuda_releases.is_empty())?;
+        let (framework, _) = self.cuda_of_framework(build, &binaries)?;
+        let releases = binaries.cuda_releases.clone();
+        let reason = format!("built for CUDA {} {}", either(&releases), as_reason(advisory));
+        Some((
+            FrameworkBound { framework, reason, wanted: Wanted::CudaRelease(releases) },
+            advisory,
+        ))
+    }
+
+    fn other_cuda_release(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Option<Finding> {
+        let (bound, advisory) = self.release_rule(build)?;
+        let other = stack.iter().find(|it| it.is(&bound.framework) && !self.allows(&bound, it))?;
+        let cuda = other.backend.as_ref()?.label();
+        let lead = format!("has no library for {cuda}, which {} is built for;", other.package);
+        let fault = advisory_finding(advisory, &lead, self.advice(build, advisory));
+        Some(fault.about(&other.package.name))
+    }
+
     /// The framework whose CUDA a build uses, and the majors that will do.
     fn cuda_of_framework(
         &self,
@@ -74,7 +102,11 @@ impl Rules {
         majors.dedup();
         (!majors.is_empty() && self.target.accelerator == Accelerator::Cuda).then_some(())?;
         let mut frameworks = FACTS.frameworks.iter().map(|framework| &framework.project);
-        Some((frameworks.find(|it| self.requires(build, it.as_str()))?.clone(), majors))
+        let is_needed = |framework: &&ProjectName| {
+            self.requires(build, framework.as_str())
+                || self.covering(build).flat_map(|it| &it.needs).any(|it| it.project == **framework)
+        };
+        Some((frameworks.find(is_needed)?.clone(), majors))
     }
 
     /// The framework that an extension does not declare. One with several names is left to the user.
@@ -102,6 +134,7 @@ impl Rules {
             let pair = self
                 .absent_framework(build, stack)
                 .or_else(|| self.other_cuda(build, &binaries, stack))
+                .or_else(|| self.other_cuda_release(build, stack))
                 .or_else(|| self.unmet_symbols(build, &binaries, stack));
             let faults = self.binary_faults(build).into_iter().chain(pair);
             findings.extend(faults.map(|fault| name_in(fault, build.package)));
@@ -159,6 +192,6 @@ fn linked_major(binaries: &Binaries) -> Option<u64> {
     Some(binaries.cuda.as_ref()?.major()).filter(|_| binaries.linkage == Some(Linkage::Dynamic))
 }
 
-fn either(majors: &[u64]) -> String {
-    listed(majors).replace(" and ", " or ")
+fn either(versions: &[impl std::fmt::Display]) -> String {
+    listed(versions).replace(" and ", " or ")
 }

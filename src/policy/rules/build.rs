@@ -34,7 +34,7 @@ impl<'a> Build<'a> {
             || self.aliases.iter().flatten().any(|it| it == project.as_str())
     }
 
-    fn all_facts(&self) -> impl Iterator<Item = &'a NameFacts> + use<'a> {
+    pub fn all_facts(&self) -> impl Iterator<Item = &'a NameFacts> + use<'a> {
         self.facts.into_iter().chain(self.alias_facts.into_iter().flatten())
     }
 

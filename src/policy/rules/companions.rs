@@ -4,7 +4,7 @@ use super::advisories::{advisory_finding, as_reason};
 use super::build::Build;
 use super::{Rules, name_in};
 use crate::diagnostic::{Code, Finding, Severity};
-use crate::model::{Package, ProjectName};
+use crate::model::{Dotted, Package, ProjectName};
 use crate::policy::advisory::{Action, Advisory, Precision};
 use crate::policy::backend::Backend;
 
@@ -22,17 +22,22 @@ pub(super) enum Wanted {
     /// With how many parts of its version must agree.
     Backend(Backend, usize),
     CudaMajor(Vec<u64>),
+    CudaRelease(Vec<Dotted>),
 }
 
 impl Rules {
     pub fn framework_bounds(&self, package: &Package) -> Vec<FrameworkBound> {
         let build = self.read(package);
         let is_binding = |(_, advisory): &(_, Option<&Advisory>)| match advisory {
-            Some(advisory) => advisory.action == Action::Block && self.is_in_force(advisory),
+            Some(advisory) => {
+                matches!(advisory.action, Action::Block | Action::Bound)
+                    && self.is_in_force(advisory)
+            }
             None => !self.is_waived(Code::CompanionMismatch),
         };
-        let backend = self.backend_rule(&build).filter(is_binding).map(|(bound, _)| bound);
-        backend.into_iter().chain(self.cuda_bound(&build)).collect()
+        let release = self.release_rule(&build).map(|(bound, advisory)| (bound, Some(advisory)));
+        let rules = self.backend_rule(&build).into_iter().chain(release).filter(is_binding);
+        rules.map(|(bound, _)| bound).chain(self.cuda_bound(&build)).collect()
     }
 
     /// Whether a build of the bound's framework will do. Needs no metadata.
@@ -40,12 +45,16 @@ impl Rules {
         self.allows(bound, &self.read(framework))
     }
 
-    fn allows(&self, bound: &FrameworkBound, framework: &Build<'_>) -> bool {
+    pub(super) fn allows(&self, bound: &FrameworkBound, framework: &Build<'_>) -> bool {
         match &bound.wanted {
             Wanted::Backend(backend, parts) => {
                 framework.backend.as_ref().is_none_or(|it| it.agrees_with(backend, *parts))
             }
             Wanted::CudaMajor(majors) => framework.has_cuda_among(majors),
+            Wanted::CudaRelease(releases) => {
+                let cuda = framework.backend.as_ref().and_then(Backend::cuda_version);
+                cuda.is_none_or(|it| it.parts().len() < 2 || releases.contains(it))
+            }
         }
     }
 
@@ -71,9 +80,30 @@ impl Rules {
     }
 
     pub(super) fn companion_findings(&self, stack: &[Build<'_>]) -> Vec<Finding> {
-        let mismatch =
-            |it| self.backend_mismatch(it, stack).or_else(|| self.abi_mismatch(it, stack));
+        let mismatch = |it| {
+            (self.backend_mismatch(it, stack))
+                .or_else(|| self.abi_mismatch(it, stack))
+                .or_else(|| self.cpu_companion(it, stack))
+        };
         stack.iter().filter_map(mismatch).collect()
+    }
+
+    /// It imports, and fails at the first operator that gets a tensor on the GPU.
+    fn cpu_companion(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Option<Finding> {
+        let project = build.companion_of().filter(|_| !build.is_assumed)?;
+        build.backend.as_ref().filter(|it| !it.is_gpu())?;
+        build.facts.filter(|it| !it.is_of_use_on_cpu)?;
+        let framework = stack.iter().find(|it| it.is(project) && it.uses_gpu())?;
+        let wanted =
+            framework.backend.as_ref().filter(|it| it.accelerator == self.target.accelerator)?;
+        let (other, wanted) = (framework.package, wanted.label());
+        let message = format!(
+            "is built for CPU, and {other} for {wanted}, so its operators refuse tensors on the GPU"
+        );
+        let fix =
+            format!("take a {wanted} build of {} from the source of {project}", build.project);
+        let fault = Finding::new(Code::CpuBuildOnGpu, Severity::Warning, message, fix);
+        Some(name_in(fault.about(&other.name), build.package))
     }
 
     /// A warning, as the wheel may have been rebuilt. The symbols themselves have the last word.

@@ -97,20 +97,13 @@ impl Rules {
     }
 
     pub(super) fn accelerator_findings(&self, stack: &[Build<'_>]) -> Vec<Finding> {
-        let is_gpu_used = stack.iter().any(|build| build.framework().is_some() && build.uses_gpu());
         let mut findings = Vec::new();
         for build in stack {
             let fault = self
                 .wrong_accelerator(build)
                 .or_else(|| self.lacks_plugin(build, stack))
                 .or_else(|| self.cpu_variant(build, stack));
-            findings.extend(fault.map(|mut fault| {
-                // Beside a framework that does use the GPU, such a package is usually a helper.
-                if is_gpu_used && !fault.is_error() {
-                    fault.severity = Severity::Note;
-                }
-                name_in(fault, build.package)
-            }));
+            findings.extend(fault.map(|fault| name_in(excused(fault, stack), build.package)));
         }
         findings
     }
@@ -168,6 +161,15 @@ impl Rules {
         let fix = format!("`{}`", self.tool.add(choice));
         Some(Finding::new(Code::CpuBuildOnGpu, Severity::Warning, message, fix))
     }
+}
+
+/// Beside a framework that does use the GPU, a package that stays on the CPU is usually a helper.
+pub(super) fn excused(mut fault: Finding, stack: &[Build<'_>]) -> Finding {
+    let is_gpu_used = || stack.iter().any(|build| build.framework().is_some() && build.uses_gpu());
+    if fault.code == Code::CpuBuildOnGpu && !fault.is_error() && is_gpu_used() {
+        fault.severity = Severity::Note;
+    }
+    fault
 }
 
 fn choices(rule: &AdditionRule, build: &Build<'_>) -> Vec<String> {

@@ -20,8 +20,13 @@ struct Obstacle {
     code: Code,
     is_certain: bool,
     message: String,
-    /// The driver that would remove it.
-    driver: Option<String>,
+    cure: Option<Cure>,
+}
+
+/// What is known to remove an obstacle.
+enum Cure {
+    Driver(String),
+    ReleaseBefore(Version),
 }
 
 /// What is known of a build's GPU code, from a measurement or from the tables.
@@ -29,6 +34,8 @@ struct Obstacle {
 struct Kernels<'a> {
     code: Option<&'a CodeList>,
     lowest: Option<Sm>,
+    /// The first release that has this `lowest`.
+    since: Option<&'a Version>,
     /// Whether a build of unknown `code` may have PTX.
     has_ptx: bool,
     /// The CUDA that a driver needs for its PTX, if that is not the build's own.
@@ -151,12 +158,11 @@ impl Rules {
     pub(super) fn hardware_faults(&self, build: &Build<'_>) -> Vec<Finding> {
         let binaries = self.binaries(build);
         let backend = binaries.as_ref().and_then(|it| self.measured_backend(build, it));
-        let mut obstacles = match backend.as_ref().or(build.backend.as_ref()) {
-            Some(backend) => {
-                self.obstacles(backend, self.kernels_of(build, backend, binaries.as_deref()))
-            }
-            None => Vec::new(),
-        };
+        // A table may give the oldest GPU of a build that does not state its CUDA.
+        let any_cuda = Backend { accelerator: Accelerator::Cuda, version: None };
+        let backend = backend.as_ref().or(build.backend.as_ref()).unwrap_or(&any_cuda);
+        let mut obstacles =
+            self.obstacles(backend, self.kernels_of(build, backend, binaries.as_deref()));
         if obstacles.is_empty() {
             obstacles.extend(build.package.depends.iter().filter_map(|it| self.unmet_virtual(it)));
         }
@@ -243,16 +249,18 @@ impl Rules {
         let unsupported = |is_certain, detail: String| {
             let has = if is_certain { "has" } else { "may have" };
             let message = format!("{has} no kernels for {}: {detail}", self.gpu_here(gpu));
-            Some(Obstacle { code: Code::GpuArchUnsupported, is_certain, message, driver: None })
+            Some(Obstacle { code: Code::GpuArchUnsupported, is_certain, message, cure: None })
         };
         let above = |lowest: Option<Sm>| lowest.filter(|lowest| sm.is_some_and(|sm| sm < *lowest));
         let cuda = backend.cuda_version();
         if let Some(lowest) = above(cuda.and_then(|cuda| self.facts().cuda.lowest_gpu(cuda))) {
             return unsupported(true, format!("CUDA {} starts at {lowest}", cuda?.major()));
         }
-        let Kernels { code, lowest, has_ptx, ptx, is_certain, framework } = kernels?;
+        let Kernels { code, lowest, since, has_ptx, ptx, is_certain, framework } = kernels?;
         if let Some(lowest) = above(lowest) {
-            return unsupported(is_certain, format!("it starts at {lowest}"));
+            let cure = since.cloned().map(Cure::ReleaseBefore);
+            let obstacle = unsupported(is_certain, format!("it starts at {lowest}"))?;
+            return Some(Obstacle { cure, ..obstacle });
         }
         let Some(code) = code else {
             let (cuda, sm) = cuda
@@ -300,7 +308,8 @@ impl Rules {
 
     fn old_driver(&self, needed: String, purpose: &str, driver: &Dotted) -> Obstacle {
         let message = format!("needs driver {needed} {purpose}, and {} has {driver}", self.place);
-        Obstacle { code: Code::DriverTooOld, is_certain: true, message, driver: Some(needed) }
+        let cure = Some(Cure::Driver(needed));
+        Obstacle { code: Code::DriverTooOld, is_certain: true, message, cure }
     }
 
     /// A conda dependency on `__cuda` or `__cuda_arch` that the target is too old for.
@@ -316,7 +325,7 @@ impl Rules {
         let capability = |Sm(sm)| Dotted::new(u64::from(sm / 10), u64::from(sm % 10));
         let (gpu, _) = self.nvidia_gpus().find(|(_, sm)| capability(*sm) < least)?;
         let message = format!("needs compute capability {least}, above {}", self.gpu_here(gpu));
-        Some(Obstacle { code: Code::GpuArchUnsupported, is_certain: true, message, driver: None })
+        Some(Obstacle { code: Code::GpuArchUnsupported, is_certain: true, message, cure: None })
     }
 
     /// A measurement outranks the tables.
@@ -346,7 +355,7 @@ impl Rules {
         release: &Version,
         backend: &Backend,
     ) -> Option<Kernels<'a>> {
-        let tables = build.facts?.kernels.iter().filter(|table| {
+        let tables = build.all_facts().flat_map(|facts| &facts.kernels).filter(|table| {
             table.ecosystem.is_none_or(|only| only == ecosystem)
                 && table.platforms.allows(&self.target.platform)
                 && table.build.as_ref().is_none_or(|glob| glob.matches(build_string))
@@ -358,6 +367,9 @@ impl Rules {
         Some(Kernels {
             code: row.code.as_ref(),
             lowest: row.lowest,
+            since: row.versions.first().filter(|_| row.versions.len() == 1).and_then(|it| {
+                (*it.operator() == uv_pep440::Operator::GreaterThanEqual).then(|| it.version())
+            }),
             has_ptx: row.ptx,
             ptx: None,
             is_certain: row.confirmed,
@@ -368,18 +380,24 @@ impl Rules {
     fn way_out(&self, build: &Build<'_>, obstacle: &Obstacle) -> String {
         let mut ways: Vec<_> =
             self.other_release(build).into_iter().chain(self.other_folder(build)).collect();
+        let driver = match &obstacle.cure {
+            Some(Cure::Driver(driver)) => Some(driver),
+            Some(Cure::ReleaseBefore(first)) if ways.is_empty() => {
+                let command = self.tool.require(build.package, &format!("<{first}"));
+                return format!("take an older release: `{command}`");
+            }
+            _ => None,
+        };
         if ways.is_empty() {
             let is_amd =
                 self.target.gpus.iter().any(|gpu| matches!(gpu.arch, Some(GpuArch::Gfx(_))));
-            ways.push(match self.driver_cuda().filter(|_| obstacle.driver.is_some()) {
+            ways.push(match self.driver_cuda().filter(|_| driver.is_some()) {
                 Some(cuda) => format!("take a build for CUDA {cuda} or older"),
                 None if is_amd => "take a build for another ROCm release".to_owned(),
                 None => "take a build for a CUDA release that covers this GPU".to_owned(),
             });
         }
-        ways.extend(
-            obstacle.driver.iter().map(|to| format!("upgrade the driver to {to} or newer")),
-        );
+        ways.extend(driver.map(|to| format!("upgrade the driver to {to} or newer")));
         ways.join("; or ")
     }
 

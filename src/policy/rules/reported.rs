@@ -82,6 +82,18 @@ impl Rules {
         })
     }
 
+    /// Which CUDA releases serve the first GPU that not all of them do, as a clause.
+    pub fn cuda_for_gpus(&self) -> Option<String> {
+        let table = &self.facts().cuda;
+        self.nvidia_gpus().find_map(|(gpu, sm)| {
+            let releases = match table.first_without(sm) {
+                Some(cuda) => format!("before CUDA {} that has kept its code", cuda.major()),
+                None => format!("for CUDA {} or newer", table.first_serving(sm)?),
+            };
+            Some(format!("{} needs a build {releases}", self.gpu_here(gpu)))
+        })
+    }
+
     /// The framework and its backend, if no framework of the stack may be built for this CUDA.
     pub fn framework_without_cuda<'a>(
         &self,

@@ -104,6 +104,14 @@ fn builds_are_excluded_for_the_right_reason() {
         ("550,A100", "onnxruntime-gpu 1.27.0", driver),
         ("550,A100", "cupy-cuda13x 14.0.0", driver),
         ("550,GTX 750", "jax-cuda12-plugin 0.6.0", arch),
+        ("550,V100", "nvidia-cudnn-cu12 9.10.2.21", ""),
+        ("550,V100", "nvidia-cudnn-cu12 9.11.0.98", arch),
+        ("550,V100", "libcudnn 9.13.1.26 h0_0", arch),
+        ("550,T4", "nvidia-cudnn-cu12 9.11.0.98", ""),
+        ("cpu", "nvidia-cudnn-cu12 9.11.0.98", ""),
+        ("550,V100", "tensorrt-cu12 10.5.0", arch),
+        ("550,P100", "cudf-cu12 24.4.0", arch),
+        ("550,T4", "flash-attn 2.6.3", ""),
         ("470,T4", "tensorflow 2.18.0", driver),
         ("rocm,MI300X", "torch 2.9.1", cpu),
         ("rocm,MI300X", "torch 2.2.2+rocm5.7", arch),
@@ -133,6 +141,13 @@ fn stacks_get_exactly_their_problems() {
         ("550,A100", &["onnxruntime 1.30.0"], &["warning cpu-build-on-gpu"]),
         ("550,A100", &["jax 0.7.0", "jaxlib 0.7.0"], &["warning cpu-build-on-gpu"]),
         ("550,A100", &["jaxlib 0.7.0", "jax-cuda12-plugin 0.6.2"], &["error jax-plugin"]),
+        ("550,A100", &["jaxlib 0.4.34", "jax-cuda12-plugin 0.4.35"], &[]),
+        ("550,T4", &["torch 2.8.0", "flash-attn 2.8.3"], &["warning gpu-arch-unsupported"]),
+        ("550,T4", &["torch 2.8.0", "torchvision 0.23.0+cpu"], &["warning cpu-build-on-gpu"]),
+        ("550,T4", &["torch 2.8.0", "torch-scatter 2.1.2+pt28cpu"], &["warning cpu-build-on-gpu"]),
+        ("550,T4", &["torch 2.8.0", "torchcodec 0.7.0+cpu", "ffmpeg 7.1 h0_0"], &[]),
+        ("cpu", &["torch 2.8.0", "torchvision 0.23.0+cpu"], &[]),
+        ("550,T4", &["paddlepaddle 2.6.1", "paddlepaddle-gpu 2.6.1"], &["warning file-clobber"]),
         ("535,A100", &["torch 2.16.0", "nvidia-nccl-cu13 2.32.3"], &["error driver-too-old"]),
         ("550,A100", &["torch 2.2.2", "numpy 2.0.0"], &["error torch-numpy2"]),
         ("550,A100", &["torch 2.8.0", "torchvision 0.22.0"], &["error torchvision-abi"]),
@@ -217,6 +232,12 @@ fn a_pinned_library_is_moved_by_an_override_and_a_companion_to_its_framework() {
     let nccl = fix(&["nvidia-nccl-cu12 2.18.1"]);
     assert!(nccl.starts_with("`gpuenv add --override \"nvidia-nccl-cu12>=2.18.3\"`"), "{nccl}");
     assert_eq!(fix(&["torch 2.8.0", "torchvision 0.22.0"]), "`gpuenv add \"torchvision==0.23.*\"`");
+}
+
+#[test]
+fn a_library_that_has_dropped_the_gpu_goes_back_to_before_that() {
+    let fix = findings(&rules("550,V100"), &["nvidia-cudnn-cu12 9.17.1.4"]).remove(0).fix;
+    assert_eq!(fix, "take an older release: `gpuenv add \"nvidia-cudnn-cu12<9.11\"`");
 }
 
 #[test]

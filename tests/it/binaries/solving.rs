@@ -184,6 +184,21 @@ fn one_library_for_each_cuda_release_needs_a_framework_for_one_of_them() {
     project.manifest(format!("{BOTH}{}", cuda_target("580.65.06", "A100")));
     project.run("lock").success().says("CUDA 12");
     project.assert_locked(["torch 3.0", "kernels 1.0"]);
+
+    // An advisory says that it opens the library of torch's very release, which here is 12.0.
+    let advisory = "[[advisory]]\nid = 'exact'\nproject = 'kernels'\naction = 'bound'\n\
+                    summary = 'No fallback.'\nsame-cuda = 'minor'\n";
+    let defaults = "[[defaults]]\nsource = 'Here'\nproject = 'torch'\n\
+                    builds = [{ versions = '==3.0', backend = 'cuda 12.0' }]\n";
+    project.write("site.toml", format!("{advisory}{defaults}"));
+    let target = cuda_target("580.65.06", "A100");
+    project.manifest(format!("{BOTH}{target}\n[policy]\nfiles = ['site.toml']\n"));
+    project.run("check").success().stdout_has("has no library for CUDA 12.0");
+    let older = torch(&project, "2.99", &[ALWAYS]).requires(["cuda-toolkit==12.6"]);
+    project.publish([wheel("cuda-toolkit", "12.6"), older]);
+    project.clear_cache();
+    project.run("update").success().never_says("has no library");
+    project.assert_locked(["torch 2.99", "kernels 1.0"]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_symbol_is_demangled_and_traced_to_releases_and_an_abi() {
 #[test]
 fn a_missing_cuda_library_is_put_down_to_the_package_that_may_need_it() {
     let error = "ImportError: libcudart.so.13: cannot open shared object file\n";
-    let list = "torch==2.11.0+cu128\ntorchvision==0.26.0+cu128\nvllm==0.21.0\n";
+    let list = "torch==2.11.0+cu128\ntorchvision==0.26.0+cu128\nvllm==0.99.0\n";
     doctor(format!("{list}{error}"), "")
         .exits(1)
         .stdout_has("vllm is built for CUDA 13, and torch for CUDA 12.8");
@@ -191,4 +191,12 @@ fn a_command_that_would_change_nothing_is_left_out() {
         |numpy: &str| doctor(format!("AttributeError: _ARRAY_API not found\nnumpy=={numpy}\n"), "");
     with("2.1.0").stdout_has("numpy<2");
     with("1.26.4").stdout_has("upgrade the package").never_says("numpy<2");
+}
+
+#[test]
+fn missing_kernels_get_the_cuda_releases_that_serve_the_reports_gpu() {
+    let on = |gpu| doctor("CUDA error: no kernel image is available", &format!("--gpu {gpu}"));
+    on("sm_120").stdout_has("needs a build for CUDA 12.8 or newer");
+    on("P100").stdout_has("needs a build before CUDA 13");
+    on("T4").never_says("needs a build");
 }

@@ -166,3 +166,18 @@ fn an_optional_import_that_is_logged_for_debugging_is_no_alarm() {
         "",
     ));
 }
+
+#[test]
+fn the_measurements_of_older_releases_judge_a_list_without_any_error() {
+    for (list, cause) in [
+        ("torch==2.11.0+cu128\nvllm==0.21.0\n", "links the libraries of CUDA 13"),
+        ("torch==2.6.0\ntransformer-engine-cu12==2.6.0\n", "is packaged for CUDA 12"),
+        ("torch==2.8.0+cu129\nbitsandbytes==0.46.0\n", "has no library for CUDA 12.9"),
+        ("torch==2.4.1+cu124\nbitsandbytes==0.42.0\n", "has no library for CUDA 12.4"),
+    ] {
+        doctor(list, "").stdout_has(cause);
+    }
+    for list in ["bitsandbytes==0.48.2", "bitsandbytes==0.50.0"] {
+        assert_healthy(&doctor(format!("torch==2.8.0+cu129\n{list}\n"), ""));
+    }
+}

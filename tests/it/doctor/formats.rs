@@ -1,6 +1,7 @@
 //! The reports of other tools than torch.
 
 use super::reports::{doctor, stack};
+use crate::verify::prefix::{assert_finds, assert_healthy};
 
 #[test]
 fn each_tools_report_gives_its_framework_gpu_and_driver() {
@@ -76,4 +77,27 @@ fn each_tools_report_gives_its_framework_gpu_and_driver() {
 fn a_list_may_end_in_the_empty_cells_of_a_table() {
     let list = "pytorch   1.7.1   py3.8_cuda11.0.221_cudnn8.0.5_0   pytorch |   |   |  \n";
     assert_eq!(doctor(list, "").json(), doctor(list.replace('|', ""), "").success().json());
+}
+
+#[test]
+fn rows_under_the_command_that_printed_them_are_a_list() {
+    let rows = "spconv-cu118==2.3.6\nspconv-cu120==2.3.6\nThat is all.\n";
+    doctor(format!("$ pip freeze | grep conv\n{rows}"), "").stdout_has("file-clobber");
+    doctor(rows, "").exits(2);
+}
+
+#[test]
+fn tensorflow_on_windows_is_told_that_it_has_no_gpu_unless_it_is_a_helper() {
+    let list = "tensorflow==2.15.0\ntensorflow-intel==2.15.0\n";
+    let outcome = doctor(list, "--gpu T4");
+    assert_eq!(stack(&outcome)["platform"], "win-64");
+    assert_finds(&outcome, "warning cpu-build-on-gpu");
+    assert_healthy(&doctor(format!("{list}torch==2.7.1+cu128\n"), "--gpu T4"));
+}
+
+#[test]
+fn the_torch_that_xformers_was_built_for_is_not_the_installed_one() {
+    let text =
+        "xFormers was built for:\n  PyTorch 2.7.1+cu126 with CUDA 1206 (you have 2.8.0+cu128)\n";
+    assert_eq!(stack(&doctor(text, ""))["components"][0]["version"], "2.8.0+cu128");
 }

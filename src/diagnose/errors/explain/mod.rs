@@ -225,7 +225,11 @@ impl Case<'_> {
         let named = named.filter_map(|name| packages.iter().find(|it| it.name == *name));
         let mut facts: Vec<_> = named.map(ToString::to_string).collect();
         match finding.code {
-            Code::DriverTooOld => facts.extend(driver.iter().map(|it| format!("driver {it}"))),
+            Code::DriverTooOld => {
+                let cuda = self.rules.driver_cuda().map(|it| format!(" (CUDA {it})"));
+                let cuda = cuda.unwrap_or_default();
+                facts.extend(driver.iter().map(|it| format!("driver {it}{cuda}")));
+            }
             Code::CompilerMismatch => {
                 facts.extend(evidence.nvcc.iter().map(|it| format!("nvcc {it}")));
             }

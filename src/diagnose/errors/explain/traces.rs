@@ -13,6 +13,9 @@ impl Case<'_> {
         match self.error.signature.trace {
             Some(Trace::Symbol) => self.trace_symbol(finding),
             Some(Trace::CudaMajor) => self.trace_cuda(finding),
+            Some(Trace::Gpu) => {
+                finding.message.extend(self.rules.cuda_for_gpus().map(|it| format!("; {it}")));
+            }
             Some(Trace::Import) if self.error.lacks_whole_package() => self.trace_absence(finding),
             Some(Trace::Import) if self.error.is_within_one_package() => half_replaced(finding),
             _ if self.error.fitting.is_none() && self.error.is_refused_callback() => {
