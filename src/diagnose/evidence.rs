@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Stack, declared};
 use crate::diagnostic::{Code, Finding, Severity};
-use crate::model::{Dotted, Package};
+use crate::model::{Dotted, Package, ProjectName};
 use crate::native::facts::FACTS;
 use crate::policy::Policy;
 
@@ -124,6 +124,7 @@ impl Stack {
             _ if (on_gpu.is_some() || !has_list) && self.guesses_the_build(finding) => true,
             Code::CpuBuildOnGpu => is_imported || runs,
             Code::DriverTooOld | Code::GpuArchUnsupported if has_computed => true,
+            Code::DriverTooOld | Code::GpuArchUnsupported if self.is_aside(finding, policy) => true,
             Code::DriverTooOld => is_companion && driver_worked,
             Code::GpuArchUnsupported => is_companion || self.serves_another_gpu(finding, policy),
             _ => runs && !self.rules(policy, &self.target(policy)).forbids(&self.packages, finding),
@@ -140,6 +141,23 @@ impl Stack {
             && finding.packages.first().is_some_and(|it| it == "torch")
             && self.packages.iter().any(is_bare)
             && !self.packages.iter().any(|it| FACTS.vendor_projects.matches(&it.name))
+    }
+
+    /// Whether it is about a library that the listed framework does not use, and nothing has failed.
+    /// Hosted notebooks install cuDF whatever their GPU.
+    fn is_aside(&self, finding: &Finding, policy: &Arc<Policy>) -> bool {
+        let rules = self.rules(policy, &self.target(policy));
+        let subject = finding.packages.first().and_then(|name| name.parse::<ProjectName>().ok());
+        let is_independent = |it: ProjectName| {
+            !rules.is_core(&it)
+                && rules.framework_of(&it).is_none()
+                && !FACTS.vendor_projects.matches(it.as_str())
+                && self.packages.iter().any(|row| row.project.as_ref() == Some(&it))
+        };
+        let mut projects = self.packages.iter().filter_map(|it| it.project.as_ref());
+        !self.evidence.has_failed
+            && subject.is_some_and(is_independent)
+            && projects.any(|it| rules.is_framework(it))
     }
 
     fn is_hearsay(&self, finding: &Finding) -> bool {

@@ -54,7 +54,7 @@ impl Rules {
 
     pub(super) fn mixed_runtime(&self, stack: &[Build<'_>]) -> Option<Finding> {
         let tied: Vec<_> = stack.iter().filter_map(|it| Some((self.tied_major(it)?, it))).collect();
-        let &(kept, _) = tied.first()?;
+        let &(kept, first) = tied.first()?;
         let strays: Vec<_> = tied.iter().filter(|(major, _)| *major != kept).collect();
         let &&(other, stray) = strays.first()?;
         let names = |major| {
@@ -79,7 +79,9 @@ impl Rules {
             commands.extend(keep.iter().map(|build| self.tool.reinstall(build.package)));
         }
         // Libraries of two majors have different names, so a stray one alone may never be loaded.
-        let is_fatal = clash.is_some() || (stray.framework().is_some() && !stray.is_assumed);
+        // A row may be the build of its release for another CUDA, from its makers' own index.
+        let is_guess = stray.is_assumed || self.is_partial && first.is_assumed;
+        let is_fatal = clash.is_some() || (stray.framework().is_some() && !is_guess);
         let fix = match self.tool {
             Tool::Gpuenv => "`gpuenv update` solves for one CUDA major".to_owned(),
             _ => format!(

@@ -181,3 +181,20 @@ fn the_measurements_of_older_releases_judge_a_list_without_any_error() {
         assert_healthy(&doctor(format!("torch==2.8.0+cu129\n{list}\n"), ""));
     }
 }
+
+#[test]
+fn a_library_beside_the_framework_is_condemned_only_by_a_failure() {
+    let on_p100 = |text: &str| alarms(&doctor(format!("cudf-cu12==25.2.2\n{text}"), "--gpu P100"));
+    assert_eq!(on_p100(""), ["error gpu-arch-unsupported"]);
+    assert_eq!(on_p100("torch==2.6.0\n"), ["warning gpu-arch-unsupported"]);
+    assert_eq!(on_p100("torch==2.6.0\nValueError: no\n"), ["error gpu-arch-unsupported"]);
+}
+
+#[test]
+fn a_guessed_cuda_is_a_warning_in_either_order_of_the_rows() {
+    for list in
+        ["onnxruntime-gpu==1.18.0\ntorch==2.6.0\n", "torch==2.6.0\nonnxruntime-gpu==1.18.0\n"]
+    {
+        assert_eq!(alarms(&doctor(list, "--gpu T4")), ["warning mixed-runtime"]);
+    }
+}
