@@ -30,7 +30,11 @@ pub fn apply(stack: &mut Stack, rules: &Rules, releases: Vec<Option<Release>>) {
     };
     let platform = stack.platform;
     for (package, release) in stack.packages.iter_mut().zip(releases) {
-        package.requires.extend(framework_in_tag(package));
+        let needed = framework_in_tag(package);
+        match package.is_conda() {
+            true => package.depends.extend(needed.map(|it| it.replace("torch==", "pytorch "))),
+            false => package.requires.extend(needed),
+        }
         let Some(release) = release else { continue };
         let is_default = platform.is_linux() && rules.is_default_wheel(package);
         let requires = release.requires.iter().filter_map(|it| applying(it, platform, &pythons));
@@ -55,11 +59,15 @@ fn local_of(package: &Package) -> String {
     package.version.split_once('+').map(|(_, local)| local.to_lowercase()).unwrap_or_default()
 }
 
-/// The torch that a local version such as `cu118torch2.2cxx11abiTRUE` or `pt24cu121` names.
+/// The torch that a local version or a conda build string names: `cu118torch2.2cxx11abiTRUE`,
+/// `pt24cu121`, `py310_cu118_pyt201`. Of three digits, the last is the patch unless it could be 2.10.
 fn framework_in_tag(package: &Package) -> Option<String> {
-    static TAG: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"torch([12])\.([0-9]+)|^pt([12])([0-9]{1,2})c"));
-    let local = local_of(package);
+    static TAG: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?:torch_?|pyt|^pt)([12])\.([0-9]+)|^pt([12])([0-9]{1,2})c|(?:^torch|_pyt)(2)([02-9])[0-9](?:c|$)",
+        )
+    });
+    let local = if package.is_conda() { package.build.clone() } else { local_of(package) };
     let (_, [major, minor]) = TAG.captures(&local)?.extract();
     Some(match local.contains("andhigher") {
         true => format!("torch>={major}.{minor}"),
@@ -106,6 +114,8 @@ mod tests {
             ("2.5.6+cu118torch2.2cxx11abiTRUE", Some("torch==2.2.*")),
             ("2.1.0+pt113cu117", Some("torch==1.13.*")),
             ("2.2.0+cu128torch2.9.0andhigher.post4", Some("torch>=2.9")),
+            ("0.7.8+pt2.4.0cu121", Some("torch==2.4.*")),
+            ("0.17.1+torch240cu121", Some("torch==2.4.*")),
             // 2.1.0 or 2.10
             ("0.17.1+torch210cu121", None),
             ("0.21.0+cu126", None),

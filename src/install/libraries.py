@@ -32,7 +32,8 @@ def load(libraries: list[str]) -> None:
         path = next(filter(os.path.exists, paths), None)
         if path is not None:
             try:
-                ctypes.CDLL(path)
+                # The loader knows a library by its soname, and by a link's name only if asked so.
+                ctypes.CDLL(library if library.endswith(".so") else path)
             except OSError:
                 # The package may not need it for this use, and reports the cause itself if it does.
                 continue

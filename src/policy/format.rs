@@ -215,6 +215,9 @@ pub variants: Vec<Variants>,
         /// Whether nothing on the host can make up for it, so that its absence is a finding.
         #[serde(default)]
         pub essential: bool,
+        /// What activation sets once a choice is installed.
+        #[serde(default)]
+        pub variables: std::collections::BTreeMap<String, String>,
     }
 
     pub struct Compiler {

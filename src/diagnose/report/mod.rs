@@ -54,11 +54,11 @@ pub fn read(text: &str, policy: &Arc<Policy>) -> Paste {
         }
         add_tags(&mut rows, labelled::tagged_wheels(text));
         let stated = rows.len();
-        if !has_list {
+        let is_aside = |row: &Package| row.project.iter().all(|it| !rules.is_framework(it));
+        if !has_list || rows.iter().all(is_aside) {
             add_new(&mut rows, prose::rows(text, is_known));
         }
         // Talk of one library, with no framework and no error, describes no stack.
-        let is_aside = |row: &Package| row.project.iter().all(|it| !rules.is_framework(it));
         if stated == 0 && errors.is_empty() && matches!(&rows[..], [only] if is_aside(only)) {
             rows.clear();
         }

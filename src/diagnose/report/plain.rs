@@ -31,9 +31,10 @@ pub fn text(pasted: &str) -> String {
     });
     static SPLIT_TAG: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(\.[0-9]+\.[0-9]+) \+? ?(cu1[0-9]{2})($|[\s,)])"));
-    // ComfyUI leaves out the exception's class.
-    static UNNAMED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"!!! Exception during processing ?!!! |Exception Message: "));
+    // ComfyUI leaves out the exception's class, and people who retype one misplace its colon.
+    static UNNAMED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"!!! Exception during processing ?!!! |Exception Message: |Error(?: :|：) ?")
+    });
     // Compilers and the loader speak the system's language.
     static NO_HEADER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(

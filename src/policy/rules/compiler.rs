@@ -35,7 +35,8 @@ impl Rules {
             }
         }
         let paths = paths.into_iter().map(|(name, it)| (name, format!("${{CONDA_PREFIX}}/{it}")));
-        paths.chain(self.toolchain_variables(packages)).collect()
+        let added = site_packages(packages).map(|it| self.addition_variables(&stack, &it));
+        paths.chain(added.into_iter().flatten()).chain(self.toolchain_variables(packages)).collect()
     }
 
     pub(super) fn compiler_additions(&self, build: &Build<'_>) -> Vec<Addition> {
@@ -136,7 +137,8 @@ impl Rules {
             None => self.declares(framework, compiler),
         };
         // The tables follow the CUDA builds; the other backends' forks have their own numbers.
-        let is_fork = build.project != compiler.project.as_str();
+        let is_fork =
+            build.project != compiler.project.as_str() && framework.cuda_major().is_none();
         if is_declared || is_fork || build.release_in(&release.versions) {
             return None;
         }

@@ -118,6 +118,24 @@ impl Rules {
         rules.map(addition).collect()
     }
 
+    /// A helper's variables would also steer the framework that uses the GPU.
+    pub(super) fn addition_variables(
+        &self,
+        stack: &[Build<'_>],
+        site_packages: &str,
+    ) -> Vec<(String, String)> {
+        let folder = format!("${{CONDA_PREFIX}}/{site_packages}");
+        let mut variables = Vec::new();
+        for build in stack.iter().filter(|it| !is_helper(it, stack)) {
+            let met = self.addition_rules(build).filter(|rule| has_choice(rule, build, stack));
+            variables
+                .extend(met.flat_map(|rule| &rule.variables).map(|(name, value)| {
+                    (name.clone(), value.replace("{site-packages}", &folder))
+                }));
+        }
+        variables
+    }
+
     /// The projects of which a framework's build needs one, at its own version, to use the GPU.
     pub fn plugins(&self, package: &Package) -> Vec<ProjectName> {
         let build = self.read(package);
@@ -146,11 +164,10 @@ impl Rules {
 
     fn lacks_plugin(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Option<Finding> {
         let rule = self.addition_rules(build).find(|rule| rule.essential)?;
-        let choices = choices(rule, build);
-        if choices.iter().any(|choice| stack.iter().any(|it| it.project == dependency_name(choice)))
-        {
+        if has_choice(rule, build, stack) {
             return None;
         }
+        let choices = choices(rule, build);
         let is_usable = |choice: &&String| {
             let cuda =
                 Backend::in_name(dependency_name(choice)).and_then(|backend| backend.version);
@@ -170,6 +187,21 @@ pub(super) fn excused(mut fault: Finding, stack: &[Build<'_>]) -> Finding {
         fault.severity = Severity::Note;
     }
     fault
+}
+
+/// Whether it is a framework beside another that uses the GPU, as TensorFlow is for its data sets.
+pub(super) fn is_helper(build: &Build<'_>, stack: &[Build<'_>]) -> bool {
+    let is_rival = |it: &Build<'_>| {
+        it.project != build.project
+            && it.uses_gpu()
+            && (it.framework().is_some() || it.companion_of().is_some_and(|it| !build.is(it)))
+    };
+    build.framework().is_some() && stack.iter().any(is_rival)
+}
+
+fn has_choice(rule: &AdditionRule, build: &Build<'_>, stack: &[Build<'_>]) -> bool {
+    let is_there = |choice: &String| stack.iter().any(|it| it.project == dependency_name(choice));
+    choices(rule, build).iter().any(is_there)
 }
 
 fn choices(rule: &AdditionRule, build: &Build<'_>) -> Vec<String> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use super::build::Build;
+use super::frameworks::is_helper;
 use super::pairs::conda_clauses;
 use super::{Addition, Need, Rules, name_in};
 use crate::diagnostic::{Code, Finding, Severity};
@@ -163,6 +164,10 @@ impl Rules {
     }
 
     fn unsupplied(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Vec<Wanted<'_>> {
+        // A helper must not choose the stack's CUDA.
+        if is_linked_framework(build) && is_helper(build, stack) {
+            return Vec::new();
+        }
         let mut wanted = self.wanted_by(build);
         wanted.retain(|it| !it.is_supplied(build, stack));
         wanted
@@ -171,8 +176,8 @@ impl Rules {
     /// In the order of the table, which is one in which they load.
     fn wanted_by(&self, build: &Build<'_>) -> Vec<Wanted<'_>> {
         let package = build.package;
-        // Conda's metadata declares libraries, and a framework finds its own.
-        if package.is_conda() || FACTS.frameworks.iter().any(|it| build.is(&it.project)) {
+        // Conda's metadata declares libraries.
+        if package.is_conda() {
             return Vec::new();
         }
         let row = build.facts.into_iter().flat_map(|facts| &facts.opens).find(|row| {
@@ -182,7 +187,9 @@ impl Rules {
         let opened = row.map_or(&[][..], |row| &row.libraries);
         // A lock has the result already.
         let is_recorded = package.binaries.is_some() || !package.opens.is_empty();
-        let measurement = (!is_recorded).then(|| self.lock_measurement(package)).flatten();
+        // A framework finds what it links by itself.
+        let is_read = !is_recorded && !is_linked_framework(build);
+        let measurement = is_read.then(|| self.lock_measurement(package)).flatten();
         if opened.is_empty() && measurement.is_none() && package.opens.is_empty()
             || self.is_waived(Code::MissingLibrary)
         {
@@ -209,6 +216,11 @@ impl Rules {
         });
         tables.flat_map(|table| &table.provided)
     }
+}
+
+/// A framework that extensions link.
+fn is_linked_framework(build: &Build<'_>) -> bool {
+    FACTS.frameworks.iter().any(|it| build.is(&it.project))
 }
 
 /// Where the stack's CUDA libraries come from, so that a process does not meet two copies of one.

@@ -142,12 +142,24 @@ fn stacks_get_exactly_their_problems() {
         ("550,A100", &["jax 0.7.0", "jaxlib 0.7.0"], &["warning cpu-build-on-gpu"]),
         ("550,A100", &["jaxlib 0.7.0", "jax-cuda12-plugin 0.6.2"], &["error jax-plugin"]),
         ("550,A100", &["jaxlib 0.4.34", "jax-cuda12-plugin 0.4.35"], &[]),
+        (
+            "550,T4",
+            &["jax 0.4.35", "nvidia-cuda-nvcc-cu12 12.9.86"],
+            &["warning jax-nvcc-namespace"],
+        ),
+        ("550,T4", &["torch 2.6.0", "triton-windows 3.4.0"], &["warning compiler-mismatch"]),
+        (
+            "550,T4",
+            &["openmm 8.2.0 py310h0_2", "cuda-nvrtc 12.8.93 h0_0"],
+            &["warning driver-too-old"],
+        ),
+        ("550,T4", &["openmm 8.2.0", "nvidia-cuda-nvrtc-cu12 12.8.93"], &[]),
         ("550,T4", &["torch 2.8.0", "flash-attn 2.8.3"], &["warning gpu-arch-unsupported"]),
         ("550,T4", &["torch 2.8.0", "torchvision 0.23.0+cpu"], &["warning cpu-build-on-gpu"]),
         ("550,T4", &["torch 2.8.0", "torch-scatter 2.1.2+pt28cpu"], &["warning cpu-build-on-gpu"]),
         ("550,T4", &["torch 2.8.0", "torchcodec 0.7.0+cpu", "ffmpeg 7.1 h0_0"], &[]),
         ("cpu", &["torch 2.8.0", "torchvision 0.23.0+cpu"], &[]),
-        ("550,T4", &["paddlepaddle 2.6.1", "paddlepaddle-gpu 2.6.1"], &["warning file-clobber"]),
+        ("550,T4", &["spconv-cu118 2.3.6", "spconv 2.3.6"], &["warning file-clobber"]),
         ("535,A100", &["torch 2.16.0", "nvidia-nccl-cu13 2.32.3"], &["error driver-too-old"]),
         ("550,A100", &["torch 2.2.2", "numpy 2.0.0"], &["error torch-numpy2"]),
         ("550,A100", &["torch 2.8.0", "torchvision 0.22.0"], &["error torchvision-abi"]),
@@ -238,6 +250,25 @@ fn a_pinned_library_is_moved_by_an_override_and_a_companion_to_its_framework() {
 fn a_library_that_has_dropped_the_gpu_goes_back_to_before_that() {
     let fix = findings(&rules("550,V100"), &["nvidia-cudnn-cu12 9.17.1.4"]).remove(0).fix;
     assert_eq!(fix, "take an older release: `gpuenv add \"nvidia-cudnn-cu12<9.11\"`");
+}
+
+#[test]
+fn an_older_tensorflow_gets_its_cuda_unless_another_framework_has_the_gpu() {
+    let filename = "tensorflow-2.12.0-cp310-cp310-manylinux2014_x86_64.whl".to_owned();
+    let mut stack = vec![
+        Package { filename, ..package("tensorflow 2.12.0") },
+        package("python 3.10.14 h0_0"),
+        package("nvidia-cuda-nvcc-cu11 11.8.89"),
+    ];
+    let wants = |stack: &[Package]| {
+        let rules = rules("550,T4");
+        (rules.want_libraries(stack), rules.variables(stack).remove("XLA_FLAGS"))
+    };
+    let flag =
+        "--xla_gpu_cuda_data_dir=${CONDA_PREFIX}/lib/python3.10/site-packages/nvidia/cuda_nvcc";
+    assert_eq!(wants(&stack), (true, Some(flag.to_owned())));
+    stack.push(package("jax-cuda12-plugin 0.4.30"));
+    assert_eq!(wants(&stack), (false, None));
 }
 
 #[test]

@@ -56,6 +56,7 @@ fn an_error_in_the_systems_language_or_without_its_class_reads_like_any_other() 
         ("a.cuh:21:10: fatal error: cuda_fp8.h: 没有那个文件或目录", "finds no cuda_fp8.h"),
         ("a.c:1:10: 致命错误：Python.h：没有那个文件或目录", "Python's headers"),
         ("libcudnn.so.8: Kann die Shared-Object-Datei nicht öffnen", "needs cuDNN 8"),
+        ("RuntimeError :Numpy is not available", "could not load NumPy"),
         ("!!! Exception during processing !!! Numpy is not available", "could not load NumPy"),
     ] {
         doctor(format!("{text}\n"), "").exits(1).stdout_has(cause);

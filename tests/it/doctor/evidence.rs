@@ -198,3 +198,10 @@ fn a_guessed_cuda_is_a_warning_in_either_order_of_the_rows() {
         assert_eq!(alarms(&doctor(list, "--gpu T4")), ["warning mixed-runtime"]);
     }
 }
+
+#[test]
+fn a_conda_build_string_names_its_torch() {
+    let list = "pytorch  2.3.0  py3.10_cuda12.1_0  pytorch\npytorch-scatter  2.1.2  py310_torch_2.1.0_cu121  pyg\n";
+    doctor(list, "").stdout_has("needs pytorch 2.1.*");
+    doctor(list.replace("2.3.0", "2.1.2"), "").never_says("needs pytorch");
+}

@@ -101,3 +101,9 @@ fn the_torch_that_xformers_was_built_for_is_not_the_installed_one() {
         "xFormers was built for:\n  PyTorch 2.7.1+cu126 with CUDA 1206 (you have 2.8.0+cu128)\n";
     assert_eq!(stack(&doctor(text, ""))["components"][0]["version"], "2.8.0+cu128");
 }
+
+#[test]
+fn a_stray_row_does_not_hide_the_framework_in_the_prose() {
+    let text = "kornia 0.7.1\nWe run torch 2.9.1+cu130 on NVIDIA driver 550.163.01\n";
+    assert_finds(&doctor(text, ""), "warning driver-too-old");
+}

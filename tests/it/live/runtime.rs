@@ -65,6 +65,25 @@ fn bounds_that_metadata_omits_hold() {
 }
 
 #[test]
+#[ignore = "needs conda-forge and PyPI"]
+fn older_frameworks_find_their_cuda_libraries() {
+    let project = Project::live();
+    for (dependency, program) in [
+        ("paddlepaddle-gpu = '==2.6.2'", "import paddle; assert paddle.get_cudnn_version() > 8000"),
+        ("tensorflow = '==2.12.0'", "import tensorflow, ctypes; ctypes.CDLL('libcudnn.so.8')"),
+        ("jax = '==0.4.35'", "import jax"),
+    ] {
+        let _ = std::fs::remove_file(project.path("gpuenv.lock"));
+        let target = crate::kit::cuda_target(OLD.0, OLD.1);
+        project.manifest(format!(
+            "{target}[pypi-dependencies]\n{dependency}\n[dependencies]\npython = '3.10.*'"
+        ));
+        project.run("sync").success();
+        project.python(program).success();
+    }
+}
+
+#[test]
 #[ignore = "needs conda-forge, PyPI and Hugging Face"]
 fn vllm_opens_a_tokenizer_on_either_glibc() {
     let model = std::env::var("GPUENV_MODEL").unwrap_or("openai-community/gpt2".to_owned());
