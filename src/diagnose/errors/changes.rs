@@ -60,7 +60,7 @@ impl ErrorLine {
             Some(Change { project: &history.project, span, side: Side::Project })
         };
         match self.signature.trace? {
-            Trace::Symbol | Trace::CudaMajor | Trace::Gpu => None,
+            Trace::Symbol | Trace::CudaMajor | Trace::Gpu | Trace::Conflict => None,
             Trace::Import if self.value("module").is_none() => {
                 let is_module = |scope: &str| !scope.ends_with(['.', '(']);
                 let (history, span) = likeliest_change(self.value("name")?, &is_module)?;

@@ -193,6 +193,7 @@ fn built(text: &str) -> Option<&str> {
         pattern(concat!(
             r"(?:Failed building (?:wheel|editable) for|Could not build wheels for|Error building extension|Failed to build) '?([A-Za-z][A-Za-z0-9_-]*)",
             r"|(?:Building (?:wheel|editable)|setup\.py install) for ([A-Za-z0-9_-]+)[^\n]*(?:error|did not run)",
+            r"|error while (?:trying to install package|generating package metadata)\.\s+╰─> ([A-Za-z0-9_-]+)[ \r]*\n",
             r"|pip-install-[a-z0-9_]+[/\\]([A-Za-z0-9-]+)",
         ))
     });

@@ -99,6 +99,8 @@ pub enum Trace {
     CudaMajor,
     /// The CUDA releases that serve the report's GPU.
     Gpu,
+    /// The two of pip's `{demands}` that no release meets both of.
+    Conflict,
     /// The releases that have the module `{path}`, with `{name}` in it.
     Import,
     /// Those whose class `{defined}` has the attribute `{name}`.

@@ -21,7 +21,8 @@ pub fn rows(text: &str, is_known: &dyn Fn(&ProjectName) -> bool) -> Vec<Package>
         if HEADING.is_match(line) {
             blocks.push((true, Vec::new()));
         } else if let Some((row, (has_heading, block))) = row(line).zip(blocks.last_mut()) {
-            *has_heading |= line.contains('=') && block.len() >= 2;
+            *has_heading |=
+                (line.contains('=') || line.ends_with("conda-forge")) && block.len() >= 2;
             block.push(row);
         } else if !is_filler(line) {
             has_prose = true;

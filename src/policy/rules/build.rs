@@ -222,9 +222,12 @@ impl Rules {
     /// The value for `Package::built_for`, given also the requirements of the wheel's unused extras.
     pub fn built_for(&self, package: &Package, optional_requires: &[String]) -> Option<String> {
         let build = self.read(package);
-        // TensorFlow and ONNX Runtime name their CUDA only in an extra.
+        // TensorFlow and ONNX Runtime name their CUDA only in an extra. Old jaxlibs have one for each.
+        let offered =
+            Vec::from_iter(optional_requires.iter().filter_map(|it| self.required_cuda(it)));
         let extras_count = build.framework().is_some_and(|it| it.gpu_project.is_none())
-            && self.target.accelerator == Accelerator::Cuda;
+            && self.target.accelerator == Accelerator::Cuda
+            && offered.windows(2).all(|pair| pair[0].agrees_with(&pair[1], 1));
         let optional = if extras_count { optional_requires } else { &[] };
         self.stated_backend(&build, optional).map(|backend| backend.to_string())
     }

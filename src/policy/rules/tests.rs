@@ -272,6 +272,13 @@ fn an_older_tensorflow_gets_its_cuda_unless_another_framework_has_the_gpu() {
 }
 
 #[test]
+fn extras_tell_a_frameworks_cuda_only_if_they_agree() {
+    let extras = ["nvidia-cuda-runtime-cu11>=11.8", "nvidia-cuda-runtime-cu12"].map(String::from);
+    let built_for = |extras| rules("550,A100").built_for(&package("jaxlib 0.4.23"), extras);
+    assert_eq!((built_for(&extras[1..]), built_for(&extras)), (Some("cuda 12".into()), None));
+}
+
+#[test]
 fn content_decides_the_launcher_leak() {
     let rules = rules("cpu").partial();
     let mut triton = package("triton 2.0.0");

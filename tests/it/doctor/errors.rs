@@ -201,3 +201,11 @@ fn missing_kernels_get_the_cuda_releases_that_serve_the_reports_gpu() {
     on("P100").stdout_has("needs a build before CUDA 13");
     on("T4").never_says("needs a build");
 }
+
+#[test]
+fn of_pips_many_demands_the_two_that_conflict_are_named() {
+    let text = "The conflict is caused by:\n  peft 0.7.1 depends on torch>=1.13\n  \
+                xformers 0.0.24 depends on torch<2.3 and >=2.2\n  zoo 1.0 depends on torch>=2.4; os_name == 'posix'\n";
+    doctor(text, "")
+        .stdout_has(": xformers 0.0.24 depends on torch<2.3,>=2.2, and zoo 1.0 depends");
+}

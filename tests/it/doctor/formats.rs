@@ -84,6 +84,8 @@ fn rows_under_the_command_that_printed_them_are_a_list() {
     let rows = "spconv-cu118==2.3.6\nspconv-cu120==2.3.6\nThat is all.\n";
     doctor(format!("$ pip freeze | grep conv\n{rows}"), "").stdout_has("file-clobber");
     doctor(rows, "").exits(2);
+    let cut = ["blosc", "bokeh", "brotli"].map(|it| format!("{it}  1.1.0  h0_1  conda-forge\n"));
+    assert_eq!(stack(&doctor(cut.concat(), ""))["packages"], 3);
 }
 
 #[test]

@@ -72,6 +72,10 @@ fn older_frameworks_find_their_cuda_libraries() {
         ("paddlepaddle-gpu = '==2.6.2'", "import paddle; assert paddle.get_cudnn_version() > 8000"),
         ("tensorflow = '==2.12.0'", "import tensorflow, ctypes; ctypes.CDLL('libcudnn.so.8')"),
         ("jax = '==0.4.35'", "import jax"),
+        (
+            "jax = '==0.4.23'\njaxlib = '==0.4.23'",
+            "from jax_cuda12_plugin import _versions as it; assert it.cudnn_get_version() > 8900",
+        ),
     ] {
         let _ = std::fs::remove_file(project.path("gpuenv.lock"));
         let target = crate::kit::cuda_target(OLD.0, OLD.1);

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use super::Case;
+use super::{Case, contradictions};
 use crate::diagnose::errors::Fitting;
 use crate::diagnose::errors::signatures::Trace;
 use crate::diagnostic::Finding;
@@ -15,6 +15,10 @@ impl Case<'_> {
             Some(Trace::CudaMajor) => self.trace_cuda(finding),
             Some(Trace::Gpu) => {
                 finding.message.extend(self.rules.cuda_for_gpus().map(|it| format!("; {it}")));
+            }
+            Some(Trace::Conflict) => {
+                let pair = self.error.value("demands").and_then(contradictions::in_pips_words);
+                finding.message.extend(pair.map(|it| format!(": {it}")));
             }
             Some(Trace::Import) if self.error.lacks_whole_package() => self.trace_absence(finding),
             Some(Trace::Import) if self.error.is_within_one_package() => half_replaced(finding),
