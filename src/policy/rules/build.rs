@@ -1,11 +1,12 @@
 //! A package as the rules see it: its facts, its version and the backend that it was built for.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use super::Rules;
 use crate::model::{
-    Accelerator, Ecosystem, Package, ProjectName, Version, VersionSpecifiers, dependency_name,
-    split_dependency,
+    Accelerator, Dotted, Ecosystem, Package, ProjectName, Version, VersionSpecifiers,
+    dependency_name, split_dependency,
 };
 use crate::policy::advisory::Advisory;
 use crate::policy::backend::Backend;
@@ -222,14 +223,16 @@ impl Rules {
     /// The value for `Package::built_for`, given also the requirements of the wheel's unused extras.
     pub fn built_for(&self, package: &Package, optional_requires: &[String]) -> Option<String> {
         let build = self.read(package);
-        // TensorFlow and ONNX Runtime name their CUDA only in an extra. Old jaxlibs have one for each.
-        let offered =
-            Vec::from_iter(optional_requires.iter().filter_map(|it| self.required_cuda(it)));
+        // TensorFlow and ONNX Runtime name their CUDA only in an extra.
         let extras_count = build.framework().is_some_and(|it| it.gpu_project.is_none())
-            && self.target.accelerator == Accelerator::Cuda
-            && offered.windows(2).all(|pair| pair[0].agrees_with(&pair[1], 1));
-        let optional = if extras_count { optional_requires } else { &[] };
-        self.stated_backend(&build, optional).map(|backend| backend.to_string())
+            && self.target.accelerator == Accelerator::Cuda;
+        let mut optional = if extras_count { optional_requires.to_vec() } else { Vec::new() };
+        // Old jaxlibs have an extra for each major. The newest that the target runs counts.
+        optional.sort_by_cached_key(|line| {
+            let cuda = self.required_cuda(line);
+            Reverse(cuda.map(|it| (self.runs(&it), it.cuda_version().map(Dotted::major))))
+        });
+        self.stated_backend(&build, &optional).map(|backend| backend.to_string())
     }
 }
 

@@ -36,8 +36,9 @@ impl Rules {
             None => !self.is_waived(Code::CompanionMismatch),
         };
         let release = self.release_rule(&build).map(|(bound, advisory)| (bound, Some(advisory)));
-        let rules = self.backend_rule(&build).into_iter().chain(release).filter(is_binding);
-        rules.map(|(bound, _)| bound).chain(self.cuda_bound(&build)).collect()
+        let [backend, release] =
+            [self.backend_rule(&build), release].map(|it| it.filter(is_binding).map(|it| it.0));
+        [backend, self.cuda_bound(&build), release].into_iter().flatten().collect()
     }
 
     /// Whether a build of the bound's framework will do. Needs no metadata.

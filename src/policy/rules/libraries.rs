@@ -8,9 +8,10 @@ use super::frameworks::is_helper;
 use super::pairs::conda_clauses;
 use super::{Addition, Need, Rules, name_in};
 use crate::diagnostic::{Code, Finding, Severity};
-use crate::model::{Ecosystem, Package, VersionSpecifiers};
+use crate::model::{Ecosystem, Package, VersionSpecifiers, dependency_name};
 use crate::native::facts::FACTS;
 use crate::policy::Tool;
+use crate::policy::backend::Backend;
 use crate::policy::format::Library;
 use crate::policy::text::{Ranged, compact, listed};
 use crate::threads;
@@ -144,9 +145,15 @@ impl Rules {
             listed(names)
         );
         let (mut specs, mut lines) = (Vec::new(), Vec::new());
-        for need in
-            missing.iter().filter_map(|it| it.choices(cuda_ecosystem(stack)).into_iter().next())
-        {
+        let choices = Vec::from_iter(missing.iter().map(|it| it.choices(cuda_ecosystem(stack))));
+        // Some libraries have a wheel for each CUDA major. The build or its first library tells which.
+        let major = build.cuda_major().or_else(|| named_major(choices[0].first()?));
+        let best = |choices: Vec<Need>| {
+            choices.into_iter().min_by_key(|it| {
+                major.is_some() && named_major(it).is_some_and(|it| Some(it) != major)
+            })
+        };
+        for need in choices.into_iter().filter_map(best) {
             match need {
                 Need::Conda(spec) => specs.push(format!("\"{spec}\"")),
                 Need::Python(line) => lines.push(format!("\"{line}\"")),
@@ -216,6 +223,11 @@ impl Rules {
         });
         tables.flat_map(|table| &table.provided)
     }
+}
+
+fn named_major(need: &Need) -> Option<u64> {
+    let Need::Python(line) = need else { return None };
+    Some(Backend::in_name(dependency_name(line))?.cuda_version()?.major())
 }
 
 /// A framework that extensions link.

@@ -147,6 +147,7 @@ fn stacks_get_exactly_their_problems() {
             &["jax 0.4.35", "nvidia-cuda-nvcc-cu12 12.9.86"],
             &["warning jax-nvcc-namespace"],
         ),
+        ("cpu", &["jax 0.4.29", "jaxlib 0.4.21"], &["warning jax-old-jaxlib"]),
         ("550,T4", &["torch 2.6.0", "triton-windows 3.4.0"], &["warning compiler-mismatch"]),
         (
             "550,T4",
@@ -272,10 +273,22 @@ fn an_older_tensorflow_gets_its_cuda_unless_another_framework_has_the_gpu() {
 }
 
 #[test]
-fn extras_tell_a_frameworks_cuda_only_if_they_agree() {
+fn of_the_extras_for_several_cuda_majors_the_newest_that_runs_counts() {
     let extras = ["nvidia-cuda-runtime-cu11>=11.8", "nvidia-cuda-runtime-cu12"].map(String::from);
-    let built_for = |extras| rules("550,A100").built_for(&package("jaxlib 0.4.23"), extras);
-    assert_eq!((built_for(&extras[1..]), built_for(&extras)), (Some("cuda 12".into()), None));
+    let on = |machine| rules(machine).built_for(&package("jaxlib 0.4.23"), &extras).unwrap();
+    assert_eq!([on("550,A100"), on("470,A100")], ["cuda 12", "cuda 11"]);
+}
+
+#[test]
+fn the_command_for_missing_libraries_keeps_to_one_cuda_major() {
+    let filename = "tensorflow-2.10.1-cp310-cp310-manylinux2014_x86_64.whl".to_owned();
+    for (build, other) in [
+        (Package { filename, ..package("tensorflow 2.10.1") }, "cu12"),
+        (package("cupy-cuda13x 13.6.0"), "cu1"),
+    ] {
+        let fix = rules("580,T4").findings(&[build]).remove(0).fix;
+        assert!(fix.contains("nvidia-curand") && !fix.contains(other), "{fix}");
+    }
 }
 
 #[test]
