@@ -146,6 +146,9 @@ impl Stack {
     /// Whether it is about a library that the listed framework does not use, and nothing has failed.
     /// Hosted notebooks install cuDF whatever their GPU.
     fn is_aside(&self, finding: &Finding, policy: &Arc<Policy>) -> bool {
+        if self.evidence.has_failed {
+            return false;
+        }
         let rules = self.rules(policy, &self.target(policy));
         let subject = finding.packages.first().and_then(|name| name.parse::<ProjectName>().ok());
         let is_independent = |it: ProjectName| {
@@ -155,9 +158,7 @@ impl Stack {
                 && self.packages.iter().any(|row| row.project.as_ref() == Some(&it))
         };
         let mut projects = self.packages.iter().filter_map(|it| it.project.as_ref());
-        !self.evidence.has_failed
-            && subject.is_some_and(is_independent)
-            && projects.any(|it| rules.is_framework(it))
+        subject.is_some_and(is_independent) && projects.any(|it| rules.is_framework(it))
     }
 
     fn is_hearsay(&self, finding: &Finding) -> bool {

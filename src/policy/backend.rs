@@ -17,7 +17,7 @@ pub struct Backend {
 }
 
 impl Backend {
-    fn plain(accelerator: Accelerator) -> Self {
+    pub fn plain(accelerator: Accelerator) -> Self {
         Self { accelerator, version: None }
     }
 

@@ -8,6 +8,7 @@ use crate::model::{
     Accelerator, Dotted, Ecosystem, Package, ProjectName, Version, VersionSpecifiers,
     dependency_name, split_dependency,
 };
+use crate::native::facts::FACTS;
 use crate::policy::advisory::Advisory;
 use crate::policy::backend::Backend;
 use crate::policy::facts::NameFacts;
@@ -45,6 +46,11 @@ impl<'a> Build<'a> {
 
     pub fn framework(&self) -> Option<&'a Framework> {
         self.facts?.framework.as_ref()
+    }
+
+    /// Whether it is a framework that extensions link.
+    pub fn is_linked_framework(&self) -> bool {
+        FACTS.frameworks.iter().any(|it| self.is(&it.project))
     }
 
     pub fn companion_of(&self) -> Option<&'a ProjectName> {

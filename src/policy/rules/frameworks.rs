@@ -75,7 +75,7 @@ impl Rules {
         if backend.accelerator == self.target.accelerator {
             return None;
         }
-        let wanted = Backend { accelerator: self.target.accelerator, version: None }.label();
+        let wanted = Backend::plain(self.target.accelerator).label();
         let kind = Backend { version: None, ..backend.clone() }.label();
         let message =
             format!("is built for {kind}, and cannot use the {wanted} GPU of {}", self.place);

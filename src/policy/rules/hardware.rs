@@ -159,10 +159,15 @@ impl Rules {
         let binaries = self.binaries(build);
         let backend = binaries.as_ref().and_then(|it| self.measured_backend(build, it));
         // A table may give the oldest GPU of a build that does not state its CUDA.
-        let any_cuda = Backend { accelerator: Accelerator::Cuda, version: None };
-        let backend = backend.as_ref().or(build.backend.as_ref()).unwrap_or(&any_cuda);
-        let mut obstacles =
-            self.obstacles(backend, self.kernels_of(build, backend, binaries.as_deref()));
+        let has_table = || build.all_facts().any(|facts| !facts.kernels.is_empty());
+        let any_cuda = Backend::plain(Accelerator::Cuda);
+        let backend = backend.as_ref().or(build.backend.as_ref());
+        let mut obstacles = match backend.or_else(|| has_table().then_some(&any_cuda)) {
+            Some(backend) => {
+                self.obstacles(backend, self.kernels_of(build, backend, binaries.as_deref()))
+            }
+            None => Vec::new(),
+        };
         if obstacles.is_empty() {
             obstacles.extend(build.package.depends.iter().filter_map(|it| self.unmet_virtual(it)));
         }
@@ -205,7 +210,7 @@ impl Rules {
             && build.backend.is_none()
             && self.target.accelerator == Accelerator::Rocm
         {
-            return Some(Backend { accelerator: Accelerator::Rocm, version: None });
+            return Some(Backend::plain(Accelerator::Rocm));
         }
         let cuda = match &binaries.cuda {
             Some(cuda) => Backend::cuda(cuda)?,
@@ -213,7 +218,7 @@ impl Rules {
                 .code
                 .as_ref()
                 .filter(|it| !it.has_amd())
-                .map(|_| Backend { accelerator: Accelerator::Cuda, version: None })?,
+                .map(|_| Backend::plain(Accelerator::Cuda))?,
         };
         let stated = build.backend.as_ref().filter(|it| it.agrees_with(&cuda, 1));
         stated.is_none_or(|it| it.precision() < cuda.precision()).then_some(cuda)

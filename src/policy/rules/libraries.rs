@@ -9,7 +9,6 @@ use super::pairs::conda_clauses;
 use super::{Addition, Need, Rules, name_in};
 use crate::diagnostic::{Code, Finding, Severity};
 use crate::model::{Ecosystem, Package, VersionSpecifiers, dependency_name};
-use crate::native::facts::FACTS;
 use crate::policy::Tool;
 use crate::policy::backend::Backend;
 use crate::policy::format::Library;
@@ -172,7 +171,7 @@ impl Rules {
 
     fn unsupplied(&self, build: &Build<'_>, stack: &[Build<'_>]) -> Vec<Wanted<'_>> {
         // A helper must not choose the stack's CUDA.
-        if is_linked_framework(build) && is_helper(build, stack) {
+        if build.is_linked_framework() && is_helper(build, stack) {
             return Vec::new();
         }
         let mut wanted = self.wanted_by(build);
@@ -195,7 +194,7 @@ impl Rules {
         // A lock has the result already.
         let is_recorded = package.binaries.is_some() || !package.opens.is_empty();
         // A framework finds what it links by itself.
-        let is_read = !is_recorded && !is_linked_framework(build);
+        let is_read = !is_recorded && !build.is_linked_framework();
         let measurement = is_read.then(|| self.lock_measurement(package)).flatten();
         if opened.is_empty() && measurement.is_none() && package.opens.is_empty()
             || self.is_waived(Code::MissingLibrary)
@@ -228,11 +227,6 @@ impl Rules {
 fn named_major(need: &Need) -> Option<u64> {
     let Need::Python(line) = need else { return None };
     Some(Backend::in_name(dependency_name(line))?.cuda_version()?.major())
-}
-
-/// A framework that extensions link.
-fn is_linked_framework(build: &Build<'_>) -> bool {
-    FACTS.frameworks.iter().any(|it| build.is(&it.project))
 }
 
 /// Where the stack's CUDA libraries come from, so that a process does not meet two copies of one.

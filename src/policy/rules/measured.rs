@@ -65,7 +65,7 @@ impl Rules {
             || ["gpu", "cuda", "torch"].iter().any(|word| build.project.contains(word))
             || SHIPPED.has_project(build.project)
             || frameworks().any(|project| self.requires(&build, project.as_str()));
-        is_for_gpus && !is_described && !frameworks().any(|project| build.is(project))
+        is_for_gpus && !is_described && !build.is_linked_framework()
     }
 
     /// The builds of a finished stack whose files are worth reading whole, once they are at hand.
